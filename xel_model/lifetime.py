@@ -1,12 +1,20 @@
-"""A child process must not outlive its parent, even one that was killed."""
+"""How xel's own processes live and end."""
 
+import gc
 import multiprocessing
 import os
 import threading
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def collect_seldom() -> None:
+    """Imports and tasks make millions of objects, and hardly any cycles."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
 
 def exit_with_parent() -> None:
-    """Call this in a child of `multiprocessing`."""
+    """A child of `multiprocessing` must not outlive its parent, even one that was killed."""
 
     def watch() -> None:
         parent = multiprocessing.parent_process()

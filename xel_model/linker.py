@@ -27,11 +27,11 @@ from xel_model.text.passages import Passage, split_passages
 if TYPE_CHECKING:
     from xel_model.networks.model import Model
 
-BATCH_CHARACTERS = 30_000  # larger batches fall out of the CPU's cache
-_BATCHES_AT_ONCE = 16  # that `link_many` reads ahead
+BATCH_CHARACTERS = 120_000  # each batch has a fixed cost of about 3,000 characters
+GROUP_CHARACTERS = 4 * BATCH_CHARACTERS  # read ahead, so that batches fill up even where languages mix
 _SMALLEST_BATCH = 1000
 _CHARACTERS_PER_GIVEN_MENTION = 40
-_CHARACTERS_PER_GIVEN_CANDIDATE = 3
+_CHARACTERS_PER_GIVEN_CANDIDATE = 12
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Linker:
         if hasattr(documents, "columns"):  # a table would give the names of its columns
             raise TypeError('link_many takes rows, not a table; give it frame.to_dict("records")')
         for batch in batched_by_size(
-            map(parse, documents), BATCH_CHARACTERS * _BATCHES_AT_ONCE, lambda document: len(document.text)
+            map(parse, documents), GROUP_CHARACTERS, lambda document: len(document.text)
         ):
             yield from self.link_documents(batch)
 

@@ -13,7 +13,7 @@ WEIGHT_FILES = {RANKER: "model.safetensors", TAGGER: "tagger.safetensors", ENCOD
 DEFAULT, CONTEXTUAL = "default", "contextual"
 PRESETS = (DEFAULT, CONTEXTUAL, "sil2018", "fl2016")
 # What a model did before an option existed, where that is not the option's default.
-_BEFORE_THE_OPTION = {"fl2016": {"centred": False}, "sil2018": {"unknown_names": False}}
+_BEFORE_THE_OPTION = {"fl2016": {"centred": False, "text_only_ranks": False}, "sil2018": {"unknown_names": False}}
 
 
 def stored_options(config: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The `xel` command: parse, run, print, and turn errors into one message and an exit status."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -7,6 +9,7 @@ from collections.abc import Sequence
 
 from pipelines.cli.parser import build_parser
 from xel_model.errors import JobError, UserError
+from xel_model.lifetime import collect_seldom
 
 FAILED, USER_ERROR, INTERRUPTED = 1, 2, 130
 # Set before the libraries load. NumPy's work here is too fine-grained for threads.
@@ -33,6 +36,8 @@ def _run(arguments: Sequence[str] | None) -> int:
         parser.error("give a command")
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    collect_seldom()
+    atexit.register(gc.freeze)  # else Python's exit searches every loaded library for garbage
     options.beam_arguments = others
     result, text = options.run(options)
     if result is not None:

@@ -1,6 +1,5 @@
 """Child processes that may die or hang without taking their parent along."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -9,9 +8,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
-from xel_model.lifetime import exit_with_parent
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # tasks make millions of tuples, and no cycles
+from xel_model.lifetime import collect_seldom, exit_with_parent
 
 
 def available_cores() -> int:
@@ -20,7 +17,7 @@ def available_cores() -> int:
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the launcher answers Ctrl-C
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     exit_with_parent()
 
 

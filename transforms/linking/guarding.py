@@ -15,12 +15,11 @@ from transforms.linking.job import LinkJob
 from xel_model.answers import Answers
 from xel_model.documents import Document
 from xel_model.errors import JobError, UserError
-from xel_model.linker import batched_by_size
+from xel_model.linker import GROUP_CHARACTERS, batched_by_size
 from xel_model.watchdog import watchdog
 
 Linked = tuple[list[Record], Sequence[Answers]]  # the records, and the links of those that have a document
 
-_GROUP_CHARACTERS = 500_000
 _RECORD_OVERHEAD = 50
 _PAGE_BYTES_PER_CHARACTER = 10
 _CHARACTERS_PER_PATIENCE = 120_000  # far slower than any model links
@@ -37,7 +36,7 @@ def _size(raw: RawRecord, job: LinkJob) -> int:
 
 
 def in_groups(
-    records: Iterable[RawRecord], job: LinkJob, characters: int = _GROUP_CHARACTERS
+    records: Iterable[RawRecord], job: LinkJob, characters: int = GROUP_CHARACTERS
 ) -> Iterator[list[RawRecord]]:
     return batched_by_size(records, characters, partial(_size, job=job))
 

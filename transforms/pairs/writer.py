@@ -30,7 +30,7 @@ def _add_wrong_candidates(kb: KnowledgeBase, examples: list[Example]) -> None:
         Document(e["text"], e["lang"], tuple(Mention(m["start"], m["end"]) for m in e["mentions"])) for e in examples
     ]
     unfilled = [iter(example["mentions"]) for example in examples]
-    for lang, passages in passage_batches(documents, BATCH_CHARACTERS * 12):
+    for lang, passages in passage_batches(documents, BATCH_CHARACTERS * 3):
         view = Holdout(kb, examples, passages, [Hiding()] * len(examples))
         search = Search(kb, lang, passages, SearchSettings((), False, view=view))
         titles = kb.titles(search.hits.entity)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
@@ -117,10 +118,16 @@ def find_mentions(
     ), queries
 
 
+def _follows_a_preposition(name: str, full_name: str) -> bool:
+    before = full_name.rpartition(name)[0].split()
+    return bool(before) and before[-1].islower()
+
+
 def join_chains(mentions: Mentions, queries: Queries, is_known: Array, is_person: Array) -> Mentions:
     """Give each mention its chain's head and that head's query. Chains that the user names are kept.
 
     A query that `is_known` by itself joins a longer one only if that `is_person`: Texas is not its university.
+    Even then it stays apart where it is a place that the person is called after: Spain is not Philip of Spain.
     """
     head = mentions.head.copy()
     for members in np.split(mentions.head, run_starts(mentions.passage)[1:]):
@@ -134,7 +141,9 @@ def join_chains(mentions: Mentions, queries: Queries, is_known: Array, is_person
                 named.setdefault(given.chain, []).append(member)
         head[free] = np.array(free, np.int64)[resolve_chains([queries.names[mentions.query[m]] for m in free]).head]
         query, full = mentions.query[free], mentions.query[head[free]]
-        apart = np.array(free, np.int64)[is_known[query] & ~is_person[full] & (query != full)]
+        pairs = ((queries.names[own], queries.names[longer]) for own, longer in zip(query, full, strict=True))
+        is_realm = np.fromiter(starmap(_follows_a_preposition, pairs), bool, len(free)) & ~is_person[query]
+        apart = np.array(free, np.int64)[is_known[query] & (~is_person[full] | is_realm) & (query != full)]
         _, first, repeat = np.unique(mentions.query[apart], return_index=True, return_inverse=True)
         head[apart] = apart[first][repeat]
         for chain in named.values():

@@ -12,7 +12,7 @@ from xel_model.documents import Document, Link
 from xel_model.evaluation.metrics import Outcomes, error_kinds, precision_recall, share, summarise
 from xel_model.kb.reader import Entity
 from xel_model.kb.references import resolve_labels
-from xel_model.linker import BATCH_CHARACTERS, Linker, batched_by_size
+from xel_model.linker import GROUP_CHARACTERS, Linker, batched_by_size
 
 _TITLES_SHOWN = 20
 _THRESHOLDS = np.linspace(0, 0.95, 20)
@@ -44,7 +44,7 @@ def judge(linker: Linker, documents: Iterable[Document]) -> Iterator[Judged]:
     # Showing every candidate is how their recall is measured.
     ranker, prior = Linker(kb, linker.model, top=1 << 30), Linker(kb)
     finder = Linker(kb, linker.model, concepts=True)  # labelled mentions may be concepts
-    for batch in batched_by_size(documents, 16 * BATCH_CHARACTERS, lambda document: len(document.text)):
+    for batch in batched_by_size(documents, GROUP_CHARACTERS, lambda document: len(document.text)):
         labels = [mention.title or "" for document in batch for mention in document.mentions or ()]
         sizes = [len(document.mentions or ()) for document in batch]
         resolved = np.split(resolve_labels(kb, labels), np.cumsum(sizes)[:-1])

@@ -11,7 +11,7 @@ from xel_model.documents import Document, Link, make_document, make_spans
 from xel_model.evaluation.metrics import calibration, precision_recall
 from xel_model.kb.reader import TYPES
 from xel_model.kb.references import resolve_labels
-from xel_model.linker import BATCH_CHARACTERS, Linker, batched_by_size
+from xel_model.linker import GROUP_CHARACTERS, Linker, batched_by_size
 
 _NAMED_TYPES = set(TYPES) - {"OTHER"}
 # Labelled sets disagree on whether these belong to a name.
@@ -59,7 +59,7 @@ def measure_raw_text(linker: Linker, documents: Iterable[NamedDocument]) -> dict
     """`links` for documents whose names have titles, and `names` for those whose names have none."""
     kb, names, links, count = linker.kb, _Count(), _Count(), 0
     without_labels = []
-    for batch in batched_by_size(documents, 16 * BATCH_CHARACTERS, lambda named: len(named.labelled.text)):
+    for batch in batched_by_size(documents, GROUP_CHARACTERS, lambda named: len(named.labelled.text)):
         found = linker.link_documents([Document(named.labelled.text, named.labelled.lang) for named in batch])
         for named, own in zip(batch, found, strict=True):
             count += 1

@@ -18,10 +18,10 @@ INDICATORS = (
 
 
 def _tf_idf_cosines(search: Search) -> Array:
-    """Between each hit's passage and its first paragraph, over pieces. 0 where they share no vocabulary."""
-    english, wiki = search.kb.english, search.kb.vector_wiki(search.lang)
-    if not wiki or wiki.vocabulary is not english.vocabulary or not len(search.hits.query):
-        return np.zeros(len(search.hits.query))
+    """Between each hit's English passage and its first paragraph, over pieces."""
+    english = search.kb.english
+    if not len(search.hits.query):
+        return np.zeros(0)
 
     def weighted(tokens: Tokens) -> csr_array:
         pieces, idf = english.vocabulary.pieces(tokens), english.space.idf
@@ -32,6 +32,13 @@ def _tf_idf_cosines(search: Search) -> Array:
     entities, entity = np.unique(search.hits.entity, return_inverse=True)
     cosines = (weighted(search.tokens) @ weighted(Tokens(english_leads(search, entities))).T).toarray()
     return cosines[search.queries.passage[search.hits.query], entity]
+
+
+def _tf_idf_buckets(search: Search) -> Array:
+    """Another language shares only chance words with an English page, so it gets a bucket that has no weight."""
+    if search.lang != search.kb.english.lang:
+        return np.full(len(search.hits.query), BUCKETS - 1)
+    return np.digitize(_tf_idf_cosines(search), (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3))
 
 
 def _title_matches(search: Search) -> Array:
@@ -63,6 +70,5 @@ def latent_indicators(search: Search) -> tuple[Array, Array]:
     unfound = np.setdiff1d(np.arange(len(search.candidate_hit)), candidate)
     rows = np.concatenate([np.column_stack(of_query)[match], np.full((len(unfound), len(of_query)), BUCKETS - 1)])
     candidate = np.append(candidate, unfound)
-    cosine = np.digitize(_tf_idf_cosines(search), (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3))
-    of_entity = np.column_stack([_title_matches(search), cosine])[search.candidate_hit[candidate]]
+    of_entity = np.column_stack([_title_matches(search), _tf_idf_buckets(search)])[search.candidate_hit[candidate]]
     return candidate, np.column_stack([rows, of_entity]).astype(np.int64) + np.arange(len(INDICATORS)) * BUCKETS

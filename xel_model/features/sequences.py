@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xel_model.arrays import Array, expand_ranges, rank_in_runs, sorted_set
+from xel_model.arrays import Array, expand_ranges, quantise, rank_in_runs, sorted_set
 from xel_model.candidates.search import Search
 from xel_model.text.tokens import Tokens
 from xel_model.vectors.vocabulary import Pieces
@@ -40,7 +40,7 @@ class Sequences:
     def __init__(self, search: Search) -> None:
         self._english = search.kb.english.vocabulary
         wiki = search.kb.vector_wiki(search.lang)
-        self._own = wiki.vocabulary if wiki else self._english
+        self._own = (wiki or search.kb.english).space
         # A language that the vectors do not cover has no words.
         self.pieces = search.bags.pieces if search.bags else Pieces(np.zeros(0, np.int64), np.zeros(0, np.int64))
         self._shift = 0 if wiki is search.kb.english else len(self._english.table)
@@ -62,7 +62,9 @@ class Sequences:
         used = sorted_set(np.concatenate([[_NO_WORD], *(rows.reshape(-1) for rows in texts)]))
         size = len(self._english.table)
         padding = np.zeros((1, self._english.table.shape[1]), np.int8)
-        vectors = [padding, self._english.table[used[1:][used[1:] < size]], self._own.table[used[used >= size] - size]]
+        # With the KB's corrections, which bring another language's words nearer to their English translations.
+        own = quantise(self._own.vectors(used[used >= size] - size))
+        vectors = [padding, self._english.table[used[1:][used[1:] < size]], own]
         return Words(used, np.concatenate(vectors), np.where(used < size, used, -1))
 
 

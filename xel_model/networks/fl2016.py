@@ -23,6 +23,7 @@ COSINES = tuple(f"{source}_and_{target}" for source, target in product(_SOURCES,
 _CONTEXT_REACH, _NAME_PIECES, _DOCUMENT_PIECES, _ARTICLE_PIECES = 10, 12, 500, 64
 # Cosines of ReLU outputs vary little, so their weights must move faster than the filters'.
 _LINEAR_SCALE = 10
+_OF_THE_NAME = INDICATORS.index("tf_idf_cosine")  # the indicators before it do not read the text
 _FIRST_BIAS = -1.0  # filters that fire on half of all windows would give every long text the same topics
 
 
@@ -32,6 +33,7 @@ class Fl2016Config:
     convolutions: bool = True
     latent_queries: bool = True
     centred: bool = True
+    text_only_ranks: bool = True
     width: int = 5
     filters: int = 150
 
@@ -50,10 +52,10 @@ class Fl2016Inputs[Values](Inputs[Values]):
     indicators: Values  # [latent queries, INDICATORS] indexes into the sparse weights
 
 
-def sum_out(scores: Tensor, candidate: Tensor, size: int) -> Tensor:
-    """log Σ_q exp(score of q) over each candidate's latent queries."""
-    top = segment_max(scores, candidate, size, -1e9).detach()
-    return segment_sum((scores - top[candidate]).exp(), candidate, size).clamp(min=1e-9).log() + top
+def sum_out(scores: Tensor, group: Tensor, size: int) -> Tensor:
+    """log Σ exp(score) in each group, such as a candidate's latent queries."""
+    top = segment_max(scores, group, size, -1e9).detach()
+    return segment_sum((scores - top[group]).exp(), group, size).clamp(min=1e-9).log() + top
 
 
 def centred(cosines: Tensor, is_read: Tensor, mention: Tensor, size: int) -> Tensor:
@@ -69,6 +71,7 @@ def centred(cosines: Tensor, is_read: Tensor, mention: Tensor, size: int) -> Ten
 class Fl2016Network(Network):
     unambiguous_share = 0.1
     mentions_per_step = 192
+    batch_characters = 30_000
 
     def __init__(self, config: Fl2016Config, table: Array) -> None:
         super().__init__()
@@ -145,10 +148,15 @@ class Fl2016Network(Network):
             if self.config.convolutions and size
             else self.cosine_weights.new_zeros(size, len(COSINES))
         )
-        sparse = self.sparse_weights[batch.indicators].sum(1) * _LINEAR_SCALE * self.config.sparse
+        sparse = self.sparse_weights[batch.indicators] * _LINEAR_SCALE * self.config.sparse
         # The cosines do not depend on the query, so they stand outside the sum.
-        values = torch.cat([cosines, sum_out(sparse, batch.latent_candidate, size)[:, None]], 1)
+        values = torch.cat([cosines, sum_out(sparse.sum(1), batch.latent_candidate, size)[:, None]], 1)
         logits = (values[:, :-1] * self.cosine_weights).sum(1) * _LINEAR_SCALE + values[:, -1]
+        if self.config.text_only_ranks:
+            # Text in another language resembles every English page less, so it must not speak for NIL.
+            by_name = sum_out(sparse[:, :_OF_THE_NAME].sum(1), batch.latent_candidate, size)
+            wanted, given = (sum_out(x, batch.mention_index, len(batch.query)) for x in (by_name, logits))
+            logits = logits + (wanted - given)[batch.mention_index]
         scores = Scores(logits, self.no_answer(batch), signals=NamedValues((*COSINES, "sparse_features"), values))
         if labels:
             # Having no answer is one of the choices, so the sparse features learn that a part of a name is weak.

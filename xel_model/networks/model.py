@@ -37,7 +37,7 @@ from xel_model.tagging.network import TaggerConfig, TaggerNetwork
 from xel_model.tagging.tagger import Tagger
 from xel_model.watchdog import watchdog
 
-_GPU_BATCHES, _SHARED_ENCODER_BATCHES = 16, 2  # times as large as on the CPU
+_GPU_BATCHES = 4  # times as large as on the CPU
 
 
 def build_network(preset: str, options: dict[str, Any], kb: KnowledgeBase, fixed: FixedParts | None = None) -> Network:
@@ -124,9 +124,7 @@ class Model:
 
     @property
     def batch_scale(self) -> int:
-        if self.device.type == "cuda" or self._scores_elsewhere:
-            return _GPU_BATCHES
-        return _SHARED_ENCODER_BATCHES if self.shared else 1
+        return _GPU_BATCHES if self.device.type == "cuda" or self._scores_elsewhere else 1
 
     def search_settings(self) -> SearchSettings:
         network, settings = self.network, replace(self.network.search, tagger=self.tagger)

@@ -25,7 +25,7 @@ from xel_model.training.trainer import Course, Schedule
 
 _TOKENS_PER_BATCH = 3500
 _EPOCHS, _FEWEST_STEPS = 2.0, 100
-_PEAK_RATE, _FINE_TUNING_RATE = 3e-3, 3e-4
+_PEAK_RATE, _FINE_TUNING_RATE = 5e-3, 3e-4
 _MEASURED_TEXTS = 300
 
 
