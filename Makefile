@@ -18,7 +18,7 @@ test: $(VENV)/test.stamp $(VENV)/gensim.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-flink: $(VENV)/test.stamp .flink/jars
 	$(BIN)/python deploy/flink/isolated.py $(BIN)/pytest -m flink

@@ -12,7 +12,11 @@ from xel_model.kb.reader import TYPES, KnowledgeBase
 from xel_model.networks.model import build_network, load_networks, save_networks
 from xel_model.storage.output import Output
 
-RELEASES = {"0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb", "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa"}
+RELEASES = {
+    "0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb",
+    "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa",
+    "0.3.0": "987d2187732b53972bd30f5945b59871a63b9627",
+}
 
 
 @pytest.fixture(params=RELEASES)
@@ -55,7 +59,9 @@ def test_a_releases_files_open(stored, xel, sample, tmp_path):
         assert left == [folder / "_xel/job.json"]
 
 
-@pytest.mark.parametrize(("preset", "option"), [("fl2016", "centred"), ("sil2018", "unknown_names")])
+@pytest.mark.parametrize(
+    ("preset", "option"), [("fl2016", "centred"), ("fl2016", "text_only_ranks"), ("sil2018", "unknown_names")]
+)
 def test_an_option_that_a_model_predates_is_off_in_it(preset, option, linker, tmp_path):
     stored = save_networks(build_network(preset, {"filters": 2}, linker.kb), None, preset, linker.kb, str(tmp_path))
     Output(str(tmp_path), "model", [], {}).finish("0", **stored)

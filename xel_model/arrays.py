@@ -8,6 +8,7 @@ Array = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_MIXING_ROUNDS = [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]
 _SLOTS_PER_KEY = 4
 
 
@@ -30,16 +31,17 @@ def unpack(packed: Array) -> tuple[Array, Array]:
 def expand_ranges(starts: Array, ends: Array) -> tuple[Array, Array]:
     """Every position in every range, as (index of the range, position)."""
     lengths = ends - starts
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (ends - np.cumsum(lengths))[owner]
+    owner = np.arange(len(starts)).repeat(lengths)
+    return owner, np.arange(len(owner)) + (ends - lengths.cumsum()).repeat(lengths)
 
 
 def find_sorted(keys: Array, wanted: Array) -> Array:
     """The position of each wanted value in sorted `keys`, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
-    positions = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[positions] == wanted, positions, -1)
+    positions = keys.searchsorted(wanted)
+    positions[keys.take(positions, mode="clip") != wanted] = -1
+    return positions
 
 
 class KeyIndex:
@@ -97,8 +99,10 @@ def sorted_set(values: Array) -> Array:
 
 def rank_in_runs(groups: Array) -> Array:
     """0, 1, 2, ... along each run of equal values."""
-    starts = run_starts(groups)
-    return np.arange(len(groups)) - np.repeat(starts, np.diff(starts, append=len(groups)))
+    places = np.arange(len(groups))
+    starts = places.copy()
+    starts[1:] *= groups[1:] != groups[:-1]
+    return places - np.maximum.accumulate(starts)
 
 
 def best_per_group(groups: Array, scores: Array, limit: int | Array) -> Array:
@@ -106,10 +110,10 @@ def best_per_group(groups: Array, scores: Array, limit: int | Array) -> Array:
 
     `limit` is one number, or one for each group.
     """
-    bits = (scores.astype(np.float32) + np.float32(0)).view(np.int32).astype(np.int64)
-    ascending = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    bits = (scores.astype(np.float32, copy=False) + 0).view(np.int32)  # the sum turns -0.0 into 0.0
+    ascending = bits ^ (bits >> 31 & 0x7FFFFFFF)
     # One integer sort is several times as fast as lexsort.
-    order = np.argsort((groups.astype(np.int64) << 32) - ascending, kind="stable")
+    order = ((groups.astype(np.int64, copy=False) << 32) - ascending).argsort(stable=True)
     ordered = groups[order]
     return order[rank_in_runs(ordered) < (limit if isinstance(limit, int) else limit[ordered])]
 
@@ -133,11 +137,13 @@ def sum_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
 
 def mix(values: Array, salt: Any = 0) -> Array:
     """A stable 64-bit hash of each integer, or of each pair with `salt` (SplitMix64's finaliser)."""
-    salts = np.atleast_1d(salt).astype(np.uint64) + np.uint64(1)
-    mixed = values.astype(np.uint64) + salts * _GOLDEN
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    salts = np.array(salt, ndmin=1).astype(np.uint64, copy=False) + 1
+    mixed = values.astype(np.uint64, copy=False) + salts * _GOLDEN
+    for shift, factor in _MIXING_ROUNDS:
+        mixed ^= mixed >> shift
+        mixed *= factor
+    mixed ^= mixed >> 31
+    return mixed
 
 
 def saturating(count: Array, half: float) -> Array:

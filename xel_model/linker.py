@@ -141,9 +141,7 @@ class Linker:
             raise TypeError("link_many takes many texts or documents; put one in a list")
         if hasattr(documents, "columns"):  # a table would give the names of its columns
             raise TypeError('link_many takes rows, not a table; give it frame.to_dict("records")')
-        for batch in batched_by_size(
-            map(parse, documents), GROUP_CHARACTERS, lambda document: len(document.text)
-        ):
+        for batch in batched_by_size(map(parse, documents), GROUP_CHARACTERS, lambda document: len(document.text)):
             yield from self.link_documents(batch)
 
     def link_documents(self, documents: Sequence[Document]) -> list[Links]:

@@ -1,7 +1,5 @@
 """The `xel` command: parse, run, print, and turn errors into one message and an exit status."""
 
-import atexit
-import gc
 import json
 import os
 import sys
@@ -37,7 +35,6 @@ def _run(arguments: Sequence[str] | None) -> int:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     collect_seldom()
-    atexit.register(gc.freeze)  # else Python's exit searches every loaded library for garbage
     options.beam_arguments = others
     result, text = options.run(options)
     if result is not None:

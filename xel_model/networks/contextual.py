@@ -29,7 +29,7 @@ _MOST_FADING = 0.3
 class ContextualConfig(DefaultConfig):
     encoder: str = DEFAULT_MODEL
     layers: int = 6
-    code: int = 128  # the size of the vectors in which mentions meet entities
+    code: int = 384  # the size of the vectors in which mentions meet entities
     schedule: str = "auto"
 
 
@@ -77,7 +77,7 @@ class ContextualNetwork(Network):
         found, vectors = search.mentions.found, search.token_vectors
         return ContextualInputs(
             **vars(self.base.inputs(search)),
-            text=self.windows(search.tokens) if vectors is None else vectors[:, _FOR_TAGGER :],
+            text=self.windows(search.tokens) if vectors is None else vectors[:, _FOR_TAGGER:],
             token=expand_ranges(found.first, found.last)[1],
             token_offsets=offsets_of(found.last - found.first),
         )
@@ -90,7 +90,7 @@ class ContextualNetwork(Network):
             chosen = torch.rand(len(batch.query), device=batch.token.device) < _UNREAD_NAMES
             token = batch.token[chosen.repeat_interleave(batch.token_offsets.diff())].cpu().numpy()
             unread = expand_ranges(windows.first[token], windows.last[token] + 1)[1]
-        return self.encoder(windows, unread)[:, _FOR_TAGGER :]
+        return self.encoder(windows, unread)[:, _FOR_TAGGER:]
 
     def _codes(self, batch: ContextualInputs[Tensor]) -> tuple[Tensor, Tensor]:
         """A unit vector for each mention, and for each entity."""

@@ -41,7 +41,7 @@ _MOST_FADING, _MOST_NOISE = 0.4, 0.05
 
 @dataclass(frozen=True)
 class DefaultConfig:
-    hidden: int = 64
+    hidden: int = 128
     projection: int = 32
     similar: bool = True
     longer_names: bool = True
@@ -107,6 +107,8 @@ class ListRanker(nn.Module):
 
 
 class DefaultNetwork(Network):
+    epochs = 2.0
+
     def __init__(self, config: DefaultConfig, table: Array) -> None:
         super().__init__()
         self.config = config

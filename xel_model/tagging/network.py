@@ -20,7 +20,7 @@ STARTS, ENDS, INSIDE = EDGES = range(3)
 MAX_NAME_TOKENS = 24
 _DILATIONS = (1, 2, 4, 1)
 _GAP = max(_DILATIONS)  # rows of zeros between texts, so that none sees another
-_ROWS_STEP = 256  # PyTorch compiles a convolution for each length
+_SHORT_STEP, _LONG_STEP = 32, 256  # lengths are rounded up, as PyTorch compiles a convolution for each
 _LEAST_LOGIT = -3.5
 _ENDS_PER_START = 4
 _VECTOR_SCALE = 8
@@ -30,7 +30,7 @@ _FORGOTTEN, _FORGOTTEN_IF_RARE, _UNKNOWN_LANGUAGE = 0.08, 0.6, 0.15
 @dataclass(frozen=True)
 class TaggerConfig:
     languages: list[str]  # those that it was trained on
-    width: int = 64  # twice this is no more accurate on average, and makes linking a quarter slower
+    width: int = 64  # the convolutions take time in proportion to its square
     projection: int = 64
 
 
@@ -114,7 +114,8 @@ class TaggerNetwork(nn.Module):
             more = self.read_unspaced(torch.cat([pieces * _VECTOR_SCALE, self._forgetting(counts), bounds], 1))
             tokens = tokens.index_add(0, self._tensor(unspaced.token), more.to(tokens.dtype))
         rows = np.arange(len(tokens)) + _GAP * places.text
-        length, row = -(-(int(rows[-1]) + 1) // _ROWS_STEP) * _ROWS_STEP, self._tensor(rows)
+        step = _SHORT_STEP if rows[-1] < _LONG_STEP else _LONG_STEP
+        length, row = (int(rows[-1]) // step + 1) * step, self._tensor(rows)
         hidden = tokens.new_zeros(length, tokens.shape[1]).index_copy(0, row, tokens)[None, None].permute(0, 3, 1, 2)
         is_token = tokens.new_zeros(length).index_fill(0, row, 1)
         for layer in self.layers:
