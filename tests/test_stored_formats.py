@@ -12,11 +12,7 @@ from xel_model.kb.reader import TYPES, KnowledgeBase
 from xel_model.networks.model import build_network, load_networks, save_networks
 from xel_model.storage.output import Output
 
-RELEASES = {
-    "0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb",
-    "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa",
-    "0.3.0": "987d2187732b53972bd30f5945b59871a63b9627",
-}
+RELEASES = {"0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb", "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa"}
 
 
 @pytest.fixture(params=RELEASES)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 Array = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
@@ -95,6 +96,12 @@ def sorted_set(values: Array) -> Array:
     """The distinct values. A bare np.unique hashes, which is many times slower than sorting."""
     ordered = np.sort(values)
     return ordered[run_starts(ordered)]
+
+
+def factorise(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order of appearance, and each value's place among them. Far faster than np.unique."""
+    encoded = pa.array(values).dictionary_encode()
+    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
 
 
 def rank_in_runs(groups: Array) -> Array:

@@ -9,7 +9,7 @@ import regex
 import xxhash
 from anyascii import anyascii
 
-from xel_model.arrays import Array
+from xel_model.arrays import Array, mix
 
 # An ATTACHED character belongs to the one before it: an accent, a joiner, part of a Hangul syllable.
 UNSEEN, SPACE, PUNCTUATION, LETTER, UNSPACED, ATTACHED = range(6)
@@ -140,15 +140,18 @@ class _Tables:
         self.kind = np.zeros(_CODE_POINTS, np.uint8)
         self.case = np.zeros(_CODE_POINTS, np.uint8)
         self.value = np.zeros(_CODE_POINTS, np.uint64)
+        self.verbatim_value = np.zeros(_CODE_POINTS, np.uint64)
         self.bare_value = np.zeros(_CODE_POINTS, np.uint64)
         self.sound_value = np.zeros(_CODE_POINTS, np.uint64)
 
     def kinds(self, codes: Array) -> Array:
         """The kind of each code point. The other tables hold them all afterwards."""
-        kinds = self.kind[codes]
+        kinds = self.kind.take(codes)
         if kinds.all():
             return kinds
-        for code in np.unique(codes[kinds == UNSEEN]).tolist():
+        unseen = np.unique(codes[kinds == UNSEEN])
+        self.verbatim_value[unseen] = mix(unseen)
+        for code in unseen.tolist():
             character, folded = chr(code), _FOLDED[code]
             invisible = regex.match(r"[\p{Cf}\p{Variation_Selector}]", character)
             self.case[code] = UPPER if character.isupper() else LOWER if character.islower() else CASELESS
@@ -156,7 +159,7 @@ class _Tables:
             self.bare_value[code] = _value(without_accents(folded))
             self.sound_value[code] = _value(by_sound(folded))
             self.kind[code] = _kind(character)
-        return self.kind[codes]
+        return self.kind.take(codes)
 
 
 TABLES = _Tables()

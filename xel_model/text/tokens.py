@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xel_model.arrays import Array, mix, offsets_of
+from xel_model.arrays import Array, mix, offsets_of, rank_in_runs
 from xel_model.text.characters import ATTACHED, LETTER, PUNCTUATION, SPACE, TABLES, UNSPACED, UPPER, code_points
 
 _BASE = 0x9FB21C651E98DF25
@@ -56,19 +56,19 @@ class Tokens:
         self.codes = code_points(self.text)
         kinds = TABLES.kinds(self.codes)
         attached = kinds == ATTACHED
-        self._has_attached = bool(attached.any())
         self._attached = attached
-        if self._has_attached:
-            carrier = np.maximum.accumulate(np.where(attached, 0, np.arange(len(kinds))))
-            kinds = np.where(attached[carrier], SPACE, kinds[carrier])
+        if attached.any():
+            places = np.flatnonzero(attached)
+            carrier = places - rank_in_runs(places - np.arange(len(places))) - 1
+            kinds[places] = np.where(carrier < 0, SPACE, kinds[carrier])
         inside = kinds != SPACE
         continues = np.zeros(len(kinds) + 1, bool)
         continues[1:-1] = (kinds[1:] == LETTER) & (kinds[:-1] == LETTER) | attached[1:]
-        self._inside = np.flatnonzero(inside)
+        self._inside = inside
         self.start = np.flatnonzero(inside & ~continues[:-1])
         self.end = np.flatnonzero(inside & ~continues[1:]) + 1
-        self.kind = kinds[self.start]
-        self.case = TABLES.case[self.codes[self.start]]
+        self.kind = kinds.take(self.start)
+        self.case = TABLES.case.take(self.codes.take(self.start))
         self.token_offsets = np.searchsorted(self.start, self.text_offsets)
         self.owner = np.repeat(np.arange(len(texts)), np.diff(self.token_offsets))
 
@@ -76,24 +76,25 @@ class Tokens:
         return len(self.start)
 
     @cached_property
-    def _letters(self) -> tuple[Array, Array, Array]:
-        """The tokens' code points end to end, each one's place in its token, and where tokens begin."""
-        lengths = self.end - self.start
-        firsts = offsets_of(lengths)[:-1]
-        steps = np.cumsum(~self._attached[self._inside]) if self._has_attached else np.arange(lengths.sum())
-        return self.codes[self._inside], steps - np.repeat(steps[firsts], lengths), firsts
+    def _places(self) -> Array:
+        """Each character's place in its token, modulo 256. An attached one shares the place of its carrier."""
+        steps = np.cumsum(~self._attached, dtype=np.uint8)
+        starts = np.append(0, self.start)
+        return steps - steps.take(starts).repeat(np.append(self.start, len(steps)) - starts)
 
-    def _hash_letters(self, values: Array, letters: int | None = None) -> Array:
-        _, places, firsts = self._letters
-        weighted = values * _PLACES[places & 255]
-        if letters:
-            weighted[places >= letters] = 0
-        return mix(np.add.reduceat(weighted, firsts)) if len(firsts) else np.zeros(0, np.uint64)
+    def _hash_letters(self, table: Array, letters: int | None = None) -> Array:
+        """Of each token, from the value that the table has for each code point."""
+        if not len(self):
+            return np.zeros(0, np.uint64)
+        weighted = table.take(self.codes)
+        weighted *= _PLACES.take(self._places)
+        weighted *= self._inside & (self._places < letters) if letters else self._inside
+        return mix(np.add.reduceat(weighted, self.start))
 
     @cached_property
     def hashes(self) -> Array:
         """Alike for tokens that differ only in case, width, Chinese script or normal form."""
-        return self._hash_letters(TABLES.value[self._letters[0]])
+        return self._hash_letters(TABLES.value)
 
     @cached_property
     def distinct(self) -> DistinctWords:
@@ -104,11 +105,11 @@ class Tokens:
 
     @cached_property
     def verbatim_hashes(self) -> Array:
-        return self._hash_letters(mix(self._letters[0]))
+        return self._hash_letters(TABLES.verbatim_value)
 
     def bare_hashes(self, letters: int | None = None) -> Array:
         """Hashes that also ignore accents, of whole tokens or of their first `letters`."""
-        return self._hash_letters(TABLES.bare_value[self._letters[0]], letters)
+        return self._hash_letters(TABLES.bare_value, letters)
 
     @cached_property
     def span_hashes(self) -> SequenceHasher:
@@ -121,7 +122,7 @@ class Tokens:
 
     @cached_property
     def letter_case(self) -> Array:
-        return TABLES.case[self.codes]
+        return TABLES.case.take(self.codes)
 
     @property
     def is_mostly_unspaced(self) -> bool:

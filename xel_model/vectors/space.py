@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from xel_model.arrays import Array, expand_ranges, find_sorted, offsets_of
+from xel_model.arrays import Array, expand_ranges, factorise, find_sorted, offsets_of
 from xel_model.storage.columns import Columns
 from xel_model.text.tokens import Tokens
 from xel_model.vectors.vocabulary import open_vocabulary
@@ -43,7 +43,7 @@ class Bags:
     def __init__(self, space: Space, tokens: Tokens) -> None:
         self.pieces = space.vocabulary.pieces(tokens)
         self.text_offsets = self.pieces.at(tokens.text_offsets)
-        distinct, self._column = np.unique(self.pieces.ids, return_inverse=True)
+        distinct, self._column = factorise(self.pieces.ids)
         self._vectors = space.vectors(distinct)
         self._weights = space.idf[self.pieces.ids]
 

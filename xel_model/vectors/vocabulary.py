@@ -9,7 +9,7 @@ from operator import eq
 import numpy as np
 from tokenizers import Tokenizer, models
 
-from xel_model.arrays import Array, expand_ranges, offsets_of, unit_rows
+from xel_model.arrays import Array, expand_ranges, factorise, offsets_of, unit_rows
 from xel_model.storage.columns import Columns
 from xel_model.text.characters import LETTER, UNSPACED, all_simplified
 from xel_model.text.tokens import Tokens
@@ -66,7 +66,7 @@ class Vocabulary:
 
     def _of_words(self, tokens: Tokens) -> Pieces:
         words = np.flatnonzero((tokens.kind == LETTER) & (tokens.end - tokens.start <= _LONGEST_WORD))
-        hashes, inverse = np.unique(tokens.verbatim_hashes[words], return_inverse=True)
+        hashes, inverse = factorise(tokens.verbatim_hashes[words])
         if len(self._word_pieces) > _CACHED_WORDS:
             self._word_pieces = {}
         known, keys = self._word_pieces, hashes.tolist()
@@ -78,8 +78,8 @@ class Vocabulary:
         encoded = [known[key] for key in keys]
         offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
         ids = np.fromiter(chain.from_iterable(encoded), np.int64, offsets[-1])
-        word, positions = expand_ranges(offsets[:-1][inverse], offsets[1:][inverse])
-        return Pieces(ids[positions], tokens.start[words[word]])
+        word, positions = expand_ranges(offsets.take(inverse), offsets[1:].take(inverse))
+        return Pieces(ids.take(positions), tokens.start.take(words).take(word))
 
     def _encode_words(self, words: list[str]) -> list[tuple[int, ...]]:
         return [() if self._unknown in ids else ids for ids, _ in self._encode(words, with_offsets=False)]
