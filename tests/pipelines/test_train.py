@@ -142,6 +142,14 @@ def test_each_component_can_be_switched_off(preset, switches, train, sample, tmp
     assert [name for name in switches.split() if scores(name, f"{name}=false") == full] == []
 
 
+def test_the_tagger_can_be_narrowed(train, sample, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipelines.train._FEWEST_NAMES", 0)
+    assert train(settings=["tagger_width=129"]).refused("tagger_width", "1 to 128")
+    assert train("--max-steps", 2, settings=["tagger_width=8"]).status == 0
+    narrow = Linker.load(sample.kb, tmp_path / "model")
+    assert narrow.model.tagger.network.edges.in_features == 8 and narrow.link("Lionel Messi scored.", "en")
+
+
 def test_tuned_vectors_are_for_english_only(train, sample, tmp_path):
     train("--max-steps", 3, preset="sil2018", settings=["tuned_words=1000", "sgd=true"])
     assert load_file(tmp_path / "model/model.safetensors")["word_changes"].any()

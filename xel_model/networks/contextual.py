@@ -15,10 +15,10 @@ from xel_model.kb.reader import KnowledgeBase
 from xel_model.networks.base import Network, Scores, list_loss, log_probabilities, segment_max, segment_sum
 from xel_model.networks.default import DefaultConfig, DefaultInputs, DefaultNetwork
 from xel_model.networks.records import Labels
+from xel_model.tagging.network import FULL_WIDTH
 from xel_model.text.tokens import Tokens
 from xel_model.vectors.sources import DEFAULT_MODEL
 
-_FOR_TAGGER = 128  # numbers of a token's vector. A tagger reads as many of them as it is wide.
 _SHARPNESS = 16  # logits for a cosine of 1
 _FIRST_TRUST = 0.25
 _UNREAD_NAMES = 0.15  # the share of training mentions that must be told from their context alone
@@ -54,7 +54,7 @@ class ContextualNetwork(Network):
         self.config, self.base = config, DefaultNetwork(config, vocabulary.table)
         self.search, self.hides_evidence = self.base.search, self.base.hides_evidence
         self.tokenizer = vocabulary.tokenizer_from(fixed.tokenizer.numpy())
-        self.encoder = Encoder(transformer, fixed, _FOR_TAGGER + config.code)
+        self.encoder = Encoder(transformer, fixed, FULL_WIDTH + config.code)
         self.read_entity = nn.Linear(2 * vocabulary.table.shape[1], config.code)
         self.trust = nn.Parameter(torch.tensor(_FIRST_TRUST))
         self.none = nn.Linear(2, 2)
@@ -62,7 +62,7 @@ class ContextualNetwork(Network):
 
     @torch.no_grad()
     def _start_as_the_default(self) -> None:
-        for_tagger, for_ranker = self.encoder.project.weight.split([_FOR_TAGGER, self.config.code])
+        for_tagger, for_ranker = self.encoder.project.weight.split([FULL_WIDTH, self.config.code])
         for weights in (for_tagger, self.encoder.project.bias, self.read_entity.bias, *self.none.parameters()):
             weights.zero_()
         nn.init.orthogonal_(for_ranker)
@@ -77,7 +77,7 @@ class ContextualNetwork(Network):
         found, vectors = search.mentions.found, search.token_vectors
         return ContextualInputs(
             **vars(self.base.inputs(search)),
-            text=self.windows(search.tokens) if vectors is None else vectors[:, _FOR_TAGGER:],
+            text=self.windows(search.tokens) if vectors is None else vectors[:, FULL_WIDTH:],
             token=expand_ranges(found.first, found.last)[1],
             token_offsets=offsets_of(found.last - found.first),
         )
@@ -90,7 +90,7 @@ class ContextualNetwork(Network):
             chosen = torch.rand(len(batch.query), device=batch.token.device) < _UNREAD_NAMES
             token = batch.token[chosen.repeat_interleave(batch.token_offsets.diff())].cpu().numpy()
             unread = expand_ranges(windows.first[token], windows.last[token] + 1)[1]
-        return self.encoder(windows, unread)[:, _FOR_TAGGER:]
+        return self.encoder(windows, unread)[:, FULL_WIDTH:]
 
     def _codes(self, batch: ContextualInputs[Tensor]) -> tuple[Tensor, Tensor]:
         """A unit vector for each mention, and for each entity."""

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from xel_model.arrays import Array
 from xel_model.candidates.search import SOURCES, Search, SearchSettings
+from xel_model.errors import UserError
 from xel_model.features.coherence import GRAPH_FEATURES
 from xel_model.features.context import CONTEXTS, context_vectors
 from xel_model.features.tabular import (
@@ -23,6 +24,7 @@ from xel_model.kb.reader import TYPES
 from xel_model.networks.base import NamedValues, Network, Scores, list_loss, log_probabilities, segment_max, segment_sum
 from xel_model.networks.records import NO_TYPE, Inputs, Labels
 from xel_model.networks.soap import Soap
+from xel_model.tagging.network import FULL_WIDTH
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
@@ -51,6 +53,11 @@ class DefaultConfig:
     graph: bool = True
     second_pass: bool = True
     hiding: bool = True
+    tagger_width: int = FULL_WIDTH
+
+    def __post_init__(self) -> None:
+        if not 0 < self.tagger_width <= FULL_WIDTH:
+            raise UserError(f"Give tagger_width a value from 1 to {FULL_WIDTH}, not {self.tagger_width}.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The name tagger: dilated convolutions mark where names may start and end, and a classifier judges each span."""
 
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +13,17 @@ from torch.nn import functional
 from xel_model.arrays import Array, expand_ranges, find_sorted
 from xel_model.candidates.known_names import span_keys
 from xel_model.kb.entity_types import Label
+from xel_model.tagging.convolution import Convolution, residual_stack
 from xel_model.tagging.places import NAME_FEATURES, ROLES, SHAPE_FEATURES, Places
 from xel_model.tagging.words import COUNT_FEATURES, LEXICONS, RARITY, SPELLING_FEATURES
 from xel_model.vectors.vocabulary import Vocabulary
 
 STARTS, ENDS, INSIDE = EDGES = range(3)
 MAX_NAME_TOKENS = 24
+FULL_WIDTH = 128
 _DILATIONS = (1, 2, 4, 1)
 _GAP = max(_DILATIONS)  # rows of zeros between texts, so that none sees another
-_SHORT_STEP, _LONG_STEP = 32, 256  # lengths are rounded up, as PyTorch compiles a convolution for each
+_ROWS_STEP = 256  # PyTorch compiles a convolution for each length
 _LEAST_LOGIT = -3.5
 _ENDS_PER_START = 4
 _VECTOR_SCALE = 8
@@ -30,7 +33,7 @@ _FORGOTTEN, _FORGOTTEN_IF_RARE, _UNKNOWN_LANGUAGE = 0.08, 0.6, 0.15
 @dataclass(frozen=True)
 class TaggerConfig:
     languages: list[str]  # those that it was trained on
-    width: int = 64  # the convolutions take time in proportion to its square
+    width: int = FULL_WIDTH
     projection: int = 64
 
 
@@ -73,6 +76,17 @@ class TaggerNetwork(nn.Module):
         self.span_length = nn.Parameter(torch.zeros(MAX_NAME_TOKENS + 1, width))
         self.judge = nn.Linear(width, len(Label))
         nn.init.constant_(self.edges.bias, -2)
+        self._fixed_layers: list[Convolution] = []
+
+    def for_linking(self) -> "TaggerNetwork":
+        """A copy on the CPU that is faster, and cannot be trained."""
+        fixed = deepcopy(self).cpu().eval().requires_grad_(False)
+        weights = fixed.layers.state_dict()
+        fixed._fixed_layers = [
+            Convolution(weights[f"{number}.weight"][:, :, 0].numpy(), weights[f"{number}.bias"].numpy(), dilation)
+            for number, dilation in enumerate(_DILATIONS)
+        ]
+        return fixed
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values)).to(self.judge.weight.device)
@@ -114,8 +128,9 @@ class TaggerNetwork(nn.Module):
             more = self.read_unspaced(torch.cat([pieces * _VECTOR_SCALE, self._forgetting(counts), bounds], 1))
             tokens = tokens.index_add(0, self._tensor(unspaced.token), more.to(tokens.dtype))
         rows = np.arange(len(tokens)) + _GAP * places.text
-        step = _SHORT_STEP if rows[-1] < _LONG_STEP else _LONG_STEP
-        length, row = (int(rows[-1]) // step + 1) * step, self._tensor(rows)
+        if self._fixed_layers and tokens.dtype == torch.float32:
+            return torch.from_numpy(residual_stack(self._fixed_layers, tokens.numpy(), rows))
+        length, row = -(-(int(rows[-1]) + 1) // _ROWS_STEP) * _ROWS_STEP, self._tensor(rows)
         hidden = tokens.new_zeros(length, tokens.shape[1]).index_copy(0, row, tokens)[None, None].permute(0, 3, 1, 2)
         is_token = tokens.new_zeros(length).index_fill(0, row, 1)
         for layer in self.layers:

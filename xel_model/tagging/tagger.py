@@ -24,7 +24,7 @@ class Tagger:
     """It always runs on the CPU, beside the search for candidates."""
 
     def __init__(self, network: TaggerNetwork, kb: KnowledgeBase) -> None:
-        self.network, self._kb = network.cpu().eval(), kb
+        self.network, self._kb = network.for_linking(), kb
         self._words: dict[str, WordCache] = {}
 
     def _encode(self, lang: str, spellings: list[str]) -> Array:

@@ -1,6 +1,6 @@
 """The networks that a run starts from, and the courses that it takes them through."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ from xel_model.errors import UserError
 from xel_model.kb.reader import KnowledgeBase
 from xel_model.networks.base import Network
 from xel_model.networks.contextual import ContextualNetwork
+from xel_model.networks.default import DefaultConfig
 from xel_model.networks.model import build_network, load_networks
 from xel_model.storage import files
 from xel_model.stored_model import CONFIG, CONTEXTUAL, DEFAULT, ENCODER, RANKER, TAGGER, check_model
@@ -36,7 +37,7 @@ def new_start(preset: str | None, options: dict[str, Any] | None, kb: KnowledgeB
 def stored_start(model: str, preset: str | None, options: dict[str, Any] | None, kb: KnowledgeBase) -> Start:
     fingerprint, config = check_model(model, kb)["fingerprint"], files.read_json(f"{model}/{CONFIG}")
     if (config["preset"], preset) == (DEFAULT, CONTEXTUAL):
-        if kept := sorted(config["options"].keys() & (options or {})):
+        if kept := sorted({option.name for option in fields(DefaultConfig)} & set(options or ())):
             raise UserError(f"--from keeps a model's options. Leave out --set {kept[0]}.")
         base, tagger = load_networks(model, kb)
         network = build_network(CONTEXTUAL, config["options"] | (options or {}), kb)

@@ -14,7 +14,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from xel_model.arrays import Array
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.tagging.network import TaggerNetwork
+from xel_model.tagging.network import FULL_WIDTH, TaggerNetwork
 from xel_model.tagging.words import WORD, describe_words
 from xel_model.text.tokens import Tokens
 from xel_model.text.word_cache import WordCache
@@ -25,7 +25,7 @@ from xel_model.training.trainer import Course, Schedule
 
 _TOKENS_PER_BATCH = 3500
 _EPOCHS, _FEWEST_STEPS = 2.0, 100
-_PEAK_RATE, _FINE_TUNING_RATE = 5e-3, 3e-4
+_PEAK_RATE, _PEAK_RATE_IF_NARROW, _FINE_TUNING_RATE = 3e-3, 5e-3, 3e-4
 _MEASURED_TEXTS = 300
 
 
@@ -105,7 +105,8 @@ def tagger_course(
     optimiser = torch.optim.AdamW(
         network.to(processes.device).parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True
     )
-    rate = _PEAK_RATE if is_new else _FINE_TUNING_RATE
+    new_rate = _PEAK_RATE_IF_NARROW if network.config.width < FULL_WIDTH else _PEAK_RATE
+    rate = new_rate if is_new else _FINE_TUNING_RATE
     return Course(
         network,
         optimiser,

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from xel_model.tagging.convolution import Convolution, residual_stack
+
+
+@pytest.mark.parametrize("tokens", [1, 23, 24, 25, 4000])
+def test_the_fast_convolutions_equal_pytorchs(tokens):
+    rng = np.random.default_rng(tokens)
+    values = rng.normal(size=(tokens, 8)).astype(np.float32)
+    row = np.arange(tokens) + 4 * np.cumsum(rng.random(tokens) < 0.1)
+    layers = [(*(rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((8, 8, 3), 8)), d) for d in (1, 2, 4, 1)]
+    hidden, is_token = torch.zeros(8, row[-1] + 1), torch.zeros(row[-1] + 1)
+    hidden[:, row], is_token[row] = torch.tensor(values.T), 1
+    for weight, bias, dilation in layers:
+        change = functional.conv1d(hidden, torch.tensor(weight), torch.tensor(bias), 1, dilation, dilation)
+        hidden = hidden + change.relu() * is_token
+    fast = residual_stack([Convolution(*layer) for layer in layers], values, row)
+    np.testing.assert_allclose(fast, hidden[:, row].T, atol=5e-4)
