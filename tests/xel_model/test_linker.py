@@ -143,6 +143,7 @@ def peak_bytes(run):
 
 def test_a_link_takes_few_bytes_until_it_is_read(sample):
     linker = Linker.load(sample.kb)
+    linker.batch_characters = 30_000  # so that both documents fill several batches
 
     def peak(count):
         document = Document("Mercury, " * count, "en")
