@@ -29,7 +29,7 @@ _MOST_FADING = 0.3
 class ContextualConfig(DefaultConfig):
     encoder: str = DEFAULT_MODEL
     layers: int = 6
-    code: int = 384  # the size of the vectors in which mentions meet entities
+    code: int = 128  # the size of the vectors in which mentions meet entities
     schedule: str = "auto"
 
 
@@ -65,7 +65,6 @@ class ContextualNetwork(Network):
         for_tagger, for_ranker = self.encoder.project.weight.split([FULL_WIDTH, self.config.code])
         for weights in (for_tagger, self.encoder.project.bias, self.read_entity.bias, *self.none.parameters()):
             weights.zero_()
-        nn.init.orthogonal_(for_ranker)
         # An encoder's outputs stay near its inputs, and the KB's vectors are made of those by default.
         if 2 * for_ranker.shape[1] == self.read_entity.in_features:
             self.read_entity.weight.copy_(for_ranker.repeat(1, 2))

@@ -6,6 +6,7 @@ from itertools import count, islice
 from random import Random
 
 import numpy as np
+import pyarrow as pa
 from torch.utils.data import IterableDataset, get_worker_info
 
 from xel_model.arrays import Array
@@ -109,6 +110,6 @@ class Steps(IterableDataset[list[LabelledBatch[Array]]]):
             rows = list(islice(documents, self.documents_per_step))
             step, rank = divmod(number, self.processes)
             if rank == self.rank and step >= self.first and (step - self.first) % shares == share:
-                examples = self.split.examples(rows)
+                examples = pa.concat_tables(rows).to_pylist()
                 random = Random(f"{self.seed} {number}")
                 yield labelled_batches(self.kb, self.network, examples, random, training=self.training)

@@ -32,16 +32,14 @@ class Size:
     mentions: int  # for the ranker, in each step
     name_tokens: int  # in each of the tagger's batches
     rate: float  # the encoder's
-    article_characters: int | None = None  # for the ranker, if not whole articles
 
 
-SIZES = {"short": Size(520, 130, 500, 1.5e-4, 1200), "long": Size(2400, 256, 3500, 1e-4)}
+SIZES = {"short": Size(550, 64, 800, 1.5e-4), "long": Size(2400, 256, 3500, 1e-4)}
 _NAME_BATCHES = 2  # in each step. A batch is in one language.
 _MOST_EPOCHS = 2.0
 _TOKENS_PER_NAME = 20  # the tagger's loss is for each token, and the ranker's for each mention
 _ENCODER_ALONE = 0.4  # the share of batches in which the tagger is denied its word vectors and the KB's names
-# Times the encoder's rate. Batches this small would only unsettle the default ranker.
-_NEW_WEIGHTS, _TAGGER, _DEFAULT_RANKER = 10, 3, 0.5
+_NEW_WEIGHTS, _TRAINED_WEIGHTS = 10, 3  # times the encoder's rate
 
 
 class _ReadNames(NamedTuple):
@@ -77,12 +75,13 @@ def _name_loss(network: ContextualNetwork, tagger: TaggerNetwork, kb: KnowledgeB
     return _TOKENS_PER_NAME * tagger_loss(tagger, kb, names, context, reads_words=not is_alone)
 
 
-def _optimiser(network: ContextualNetwork, tagger: TaggerNetwork | None) -> torch.optim.Optimizer:
+def _optimiser(network: ContextualNetwork, both: nn.Module) -> torch.optim.Optimizer:
     pretrained = list(network.encoder.transformer.parameters())
     new = [*network.encoder.project.parameters(), *network.read_entity.parameters()]
     new += [network.trust, *network.none.parameters()]
-    shares = [(pretrained, 1.0), (new, _NEW_WEIGHTS), (list(network.base.parameters()), _DEFAULT_RANKER)]
-    shares += [(list(tagger.parameters()), _TAGGER)] if tagger else []
+    placed = {*pretrained, *new}
+    trained = [weights for weights in both.parameters() if weights not in placed]
+    shares = (pretrained, 1), (new, _NEW_WEIGHTS), (trained, _TRAINED_WEIGHTS)
     groups = [{"params": weights, RATE_SHARE: share} for weights, share in shares]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
@@ -100,12 +99,10 @@ def joint_course(
     network.mentions_per_step, network.epochs = size.mentions, _MOST_EPOCHS
     if not schedule.epochs:
         schedule = replace(schedule, max_steps=min(size.steps, schedule.max_steps or size.steps))
-    if size.article_characters:
-        splits = splits[0].openings(size.article_characters), splits[1]
     ranking = ranker_course(network, kb, splits, schedule, processes)
     both = nn.ModuleList(filter(None, [network, tagger])).to(processes.device)
     rate = schedule.learning_rate or size.rate
-    course = replace(ranking, network=both, optimiser=_optimiser(network, tagger), peak_rate=rate, validates_once=True)
+    course = replace(ranking, network=both, optimiser=_optimiser(network, both), peak_rate=rate, validates_once=True)
     if not tagger or not len(texts):
         return course
     names = name_steps(kb, texts, schedule.seed, processes, size.name_tokens, _NAME_BATCHES)

@@ -1,8 +1,8 @@
 """A pair set: labelled documents in Parquet, one row an article."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import chain
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -35,7 +35,6 @@ PAIR_SCHEMA = pa.schema(
 )
 GROUP_DOCUMENTS = 128
 _GROUPS_SHUFFLED_TOGETHER = 16
-_MEASURED_DOCUMENTS = 500
 
 
 class LabelledMention(TypedDict):
@@ -62,31 +61,11 @@ class Example(TypedDict):
     counted_links: list[CountedLink]
 
 
-def _opening(example: Example, characters: int) -> Example:
-    """The start of an article, with at least one mention. A user's own document stays whole."""
-    if not example["page"]:
-        return example
-    end = max(characters, min((mention["end"] for mention in example["mentions"]), default=0))
-    mentions = [mention for mention in example["mentions"] if mention["end"] <= end]
-    return {**example, "text": example["text"][:end], "mentions": mentions}
-
-
 @dataclass(frozen=True)
 class Split:
     groups: list[tuple[str, int]]  # file and row group
     documents: int
     mentions: int
-    article_characters: int | None = None  # how much of each article is read
-
-    def openings(self, characters: int) -> "Split":
-        """Only the start of each article, where links stand closest. The number of mentions is an estimate."""
-        shorter = replace(self, article_characters=characters)
-        sample = shorter.examples(list(islice(self.read((0,)), _MEASURED_DOCUMENTS)))
-        return replace(shorter, mentions=sum(len(e["mentions"]) for e in sample) * self.documents // len(sample))
-
-    def examples(self, rows: Sequence[pa.Table]) -> list[Example]:
-        whole, most = pa.concat_tables(rows).to_pylist(), self.article_characters
-        return [_opening(example, most) for example in whole] if most else whole
 
     def read(self, seed: tuple[int, ...]) -> Iterator[pa.Table]:
         """Every document once, as one-row tables in a seeded order, holding a few row groups at a time."""
