@@ -119,7 +119,7 @@ def find_mentions(
 
 
 def _follows_a_preposition(name: str, full_name: str) -> bool:
-    before = full_name.rpartition(name)[0].split()
+    before = full_name[: max(full_name.rfind(name), 0)].split()
     return bool(before) and before[-1].islower()
 
 

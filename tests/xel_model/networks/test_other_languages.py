@@ -61,6 +61,7 @@ def test_words_have_the_vectors_that_the_kb_corrected(linker):
     [
         ("Felipe II de España", "España", False, False),
         ("Michael Jordan", "Jordan", False, True),
+        ("Michael Jordan", " ", False, False),
         ("Ludwig van Beethoven", "Beethoven", True, True),
     ],
 )
