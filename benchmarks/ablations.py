@@ -25,9 +25,10 @@ from xel_model.documents import Document
 from xel_model.evaluation.gold import GoldOptions, read_gold
 from xel_model.evaluation.metrics import bootstrap_interval
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.model import Model
 from xel_model.networks.base import Network
 from xel_model.networks.devices import choose_device
-from xel_model.networks.model import Model, build_network
+from xel_model.networks.saving import build_network
 from xel_model.training.pair_sets import TRAIN, VALIDATION, open_split
 from xel_model.training.processes import Processes
 from xel_model.training.ranker_course import ranker_course
@@ -127,7 +128,7 @@ def score_variants(variants: list[Variant], kb: KnowledgeBase, work: Path) -> No
             continue
         network = variant.build(kb).eval()
         network.load_state_dict(safetensors.torch.load_file(variant.weights(work)))
-        linker = Linker(kb, Model(network, torch.device("cpu")))
+        linker = Linker(kb, Model(network))
         right, is_whole = [right_answers(linker, documents) for documents in sets], not (variant.off or variant.seed)
         print_row(variant.label, *map(_cell, right, prior if is_whole else whole, sets))
         if is_whole:

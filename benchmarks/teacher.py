@@ -17,8 +17,9 @@ from benchmarks.measure import arguments
 from transforms.execution.workers import available_cores
 from xel_model.candidates.known_names import known_names, without_overlaps
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.model import Model
 from xel_model.networks.devices import choose_device
-from xel_model.networks.model import Model, build_tagger, load_networks, save_networks
+from xel_model.networks.saving import build_tagger, load_networks, save_networks
 from xel_model.storage import files
 from xel_model.storage.output import Output, table_files
 from xel_model.stored_model import DEFAULT

@@ -19,13 +19,13 @@ from xel_model.errors import UserError
 from xel_model.kb.reader import KnowledgeBase
 from xel_model.networks.contextual import ContextualNetwork
 from xel_model.networks.devices import choose_device
-from xel_model.networks.model import build_tagger, save_networks
+from xel_model.networks.saving import build_tagger, save_networks
 from xel_model.storage import files
 from xel_model.storage.backends import is_remote
 from xel_model.storage.output import MANIFEST, STATE, Output, read_manifest, table_files
 from xel_model.storage.ownership import recording
 from xel_model.stored_model import CONTEXTUAL, ENCODER, RANKER, TAGGER, WEIGHT_FILES, check_model
-from xel_model.tagging.network import FULL_WIDTH, TaggerConfig
+from xel_model.tagging.layers import TaggerConfig
 from xel_model.training.checkpoints import Progress
 from xel_model.training.joint_course import size_of
 from xel_model.training.name_sets import NAMES, read_name_texts
@@ -101,8 +101,7 @@ def train(
     start = stored_start(start_from, preset, options, opened) if start_from else new_start(preset, options, opened)
     preset, network, tagger, origin = start.preset, start.network, start.tagger, start.fingerprint
     if not tagger and read_manifest(pairs, "pairs")["counts"].get("tagger_names", 0) >= _FEWEST_NAMES:
-        width = getattr(network.config, "tagger_width", FULL_WIDTH)  # the papers' presets have no such option
-        tagger = build_tagger(TaggerConfig(sorted(texts["lang"].unique().to_pylist()), width), opened)
+        tagger = build_tagger(TaggerConfig(sorted(texts["lang"].unique().to_pylist()), network.tagger_width), opened)
     if not splits[0].mentions and (not tagger or preset == CONTEXTUAL):
         needs = "Its encoder learns from links too" if tagger else f"A new tagger needs {_FEWEST_NAMES:,} names"
         raise UserError(f"{pairs} holds only names, which cannot train {start_from}. {needs}: label more documents.")

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import time
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 
@@ -18,6 +20,12 @@ XEL = [sys.executable, "-m", "pipelines"]
 # Beam's own runner, named outright, does the tasks and the grouping itself.
 AS_ON_A_CLUSTER = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 MARKUP = "</textarea></script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+
+
+def both_ways(work):
+    """Its result with all loops run as Python, which checks every index, and then compiled by Numba, which does not."""
+    limits = ({"FEWEST_COMPILED_ITEMS": limit, "MOST_PYTHON_SECONDS": limit} for limit in (math.inf, 0))
+    return [patch.multiple("xel_model.compiled", _is_loaded=False, **own)(work)() for own in limits]
 
 
 def write_jsonl(path, records):

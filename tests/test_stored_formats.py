@@ -9,7 +9,7 @@ from pipelines.quickstart import EXAMPLES
 from tests.helpers import REPOSITORY, XEL, answers, write_jsonl
 from xel_model import Linker
 from xel_model.kb.reader import TYPES, KnowledgeBase
-from xel_model.networks.model import build_network, load_networks, save_networks
+from xel_model.networks.saving import build_network, load_networks, save_networks
 from xel_model.storage.output import Output
 
 RELEASES = {"0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb", "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa"}

@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 Array = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIXING_ROUNDS = [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]
-_SLOTS_PER_KEY = 4
 
 
 def offsets_of(lengths: Any) -> Array:
@@ -45,30 +43,6 @@ def find_sorted(keys: Array, wanted: Array) -> Array:
     return positions
 
 
-class KeyIndex:
-    """Finds many values among distinct int64 keys. A hash table is several times as fast as a binary search."""
-
-    def __init__(self, keys: Array) -> None:
-        self._keys, self._bits = keys, max(1, len(keys) * _SLOTS_PER_KEY).bit_length()
-        slots = self._slots(keys)
-        self._table = np.zeros(1 << self._bits, np.int32)  # a key's position, counted from 1
-        self._table[slots] = np.arange(1, len(keys) + 1)
-        displaced = np.flatnonzero(self._table[slots] != np.arange(1, len(keys) + 1))
-        self._displaced = displaced[np.argsort(keys[displaced])]
-
-    def _slots(self, keys: Array) -> Array:
-        return (keys.view(np.uint64) * _GOLDEN >> np.uint64(64 - self._bits)).view(np.int64)
-
-    def find(self, wanted: Array) -> tuple[Array, Array]:
-        """The positions of the wanted values that are keys, and each one's position among the keys."""
-        rows = self._table.take(self._slots(wanted))
-        likely = np.flatnonzero(rows)
-        rows, wanted = rows[likely] - 1, wanted[likely]
-        others = self._keys[rows] != wanted
-        rows[others] = look_up(self._keys[self._displaced], self._displaced, wanted[others], -1)
-        return likely[rows >= 0], rows[rows >= 0]
-
-
 def look_up(keys: Array, values: Array, wanted: Array, default: float = 0) -> Array:
     """The value of each wanted key, given sorted `keys`."""
     positions = find_sorted(keys, wanted)
@@ -96,12 +70,6 @@ def sorted_set(values: Array) -> Array:
     """The distinct values. A bare np.unique hashes, which is many times slower than sorting."""
     ordered = np.sort(values)
     return ordered[run_starts(ordered)]
-
-
-def factorise(values: Array) -> tuple[Array, Array]:
-    """The distinct values in order of appearance, and each value's place among them. Far faster than np.unique."""
-    encoded = pa.array(values).dictionary_encode()
-    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
 
 
 def rank_in_runs(groups: Array) -> Array:
@@ -156,16 +124,3 @@ def mix(values: Array, salt: Any = 0) -> Array:
 def saturating(count: Array, half: float) -> Array:
     """A count on a scale from 0 to 1, so that a wiki 100 times as large gives nothing out of range."""
     return count / (count + half)
-
-
-def unit_rows(vectors: Array) -> Array:
-    """Float32 rows of length 1. Rows of zeros stay so."""
-    rows = vectors.astype(np.float32)
-    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-12)[:, None]
-    return rows
-
-
-def quantise(vectors: Array) -> Array:
-    """Each row's direction in int8. The length is dropped."""
-    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True, initial=0), 1e-12)
-    return np.rint(vectors * (127 / largest)).astype(np.int8)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from xel_model.answers import Answers, collect_answers
 from xel_model.arrays import Array
@@ -17,15 +17,13 @@ from xel_model.detectors import Detector, Detectors
 from xel_model.documents import Document, is_missing, make_document
 from xel_model.entity_lists import AnswerFilter, listed_entities, type_codes
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.model import Model
 from xel_model.networks.records import Inputs, Predictions, Scorer
 from xel_model.results import Links
 from xel_model.shortlist import Shortlist, shortlisted
 from xel_model.storage import files
 from xel_model.text.identification import document_language
 from xel_model.text.passages import Passage, split_passages
-
-if TYPE_CHECKING:
-    from xel_model.networks.model import Model
 
 BATCH_CHARACTERS = 120_000  # each batch has a fixed cost of about 3,000 characters
 GROUP_CHARACTERS = 4 * BATCH_CHARACTERS  # read ahead, so that batches fill up even where languages mix
@@ -76,7 +74,7 @@ class Linker:
     def __init__(
         self,
         kb: KnowledgeBase,
-        model: "Model | None" = None,
+        model: Model | None = None,
         *,
         top: int = 5,
         concepts: bool = False,
@@ -119,8 +117,6 @@ class Linker:
         opened = KnowledgeBase(kb)
         if (model := model or opened.bundled_model) is None:
             return cls(opened, **options)
-        from xel_model.networks.model import Model
-
         return cls(opened, Model.load(files.absolute(model), opened, device), **options)
 
     def link(self, text: str, lang: str | None = None, mentions: Sequence[Any] | None = None) -> Links:

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import safetensors.numpy
+
+from xel_model.arrays import Arrays
 from xel_model.errors import UserError
 from xel_model.kb.reader import KnowledgeBase
 from xel_model.storage import files
+from xel_model.storage.cache import local_copy
 from xel_model.storage.output import read_manifest
 
 CONFIG = "config.json"
@@ -16,8 +20,14 @@ PRESETS = (DEFAULT, CONTEXTUAL, "sil2018", "fl2016")
 _BEFORE_THE_OPTION = {"fl2016": {"centred": False, "text_only_ranks": False}, "sil2018": {"unknown_names": False}}
 
 
-def stored_options(config: dict[str, Any]) -> dict[str, Any]:
-    return _BEFORE_THE_OPTION.get(config["preset"], {}) | config["options"]
+def checked_config[Config](config_type: type[Config], preset: str, options: dict[str, Any]) -> Config:
+    types = {name: type(default) for name, default in vars(config_type()).items()}
+    for name, value in options.items():
+        if name not in types:
+            raise UserError(f"The {preset} preset has no option {name!r}. It has: {', '.join(types)}.")
+        if type(value) is not types[name] and (types[name], type(value)) != (float, int):
+            raise UserError(f"The option {name} takes a value of type {types[name].__name__}, not {value!r}.")
+    return config_type(**options)
 
 
 def check_model(folder: str, kb: KnowledgeBase) -> dict[str, Any]:
@@ -36,6 +46,27 @@ def check_model(folder: str, kb: KnowledgeBase) -> dict[str, Any]:
     if not files.stat(f"{folder}/{CONFIG}") or files.read_json(f"{folder}/{CONFIG}").get("preset") not in PRESETS:
         raise UserError(f"{folder}/{CONFIG} is missing or names no known preset. Restore it, or train again.")
     return manifest
+
+
+class StoredModel:
+    def __init__(self, folder: str, kb: KnowledgeBase) -> None:
+        self._folder, self.manifest = folder, check_model(folder, kb)
+        self.config = files.read_json(f"{folder}/{CONFIG}")
+        self.preset: str = self.config["preset"]
+        self.options: dict[str, Any] = _BEFORE_THE_OPTION.get(self.preset, {}) | self.config["options"]
+        self.misfit = UserError(f"The weights in {folder} do not fit its {CONFIG}. Restore them, or train again.")
+
+    def weight_file(self, part: str) -> str:
+        """On this host."""
+        stated = self.manifest[part]
+        return local_copy(f"{self._folder}/{WEIGHT_FILES[part]}", stated["size"], stated["checksum"])
+
+    def arrays(self, part: str) -> Arrays:
+        return safetensors.numpy.load_file(self.weight_file(part))
+
+    def check_fit(self, fits: bool) -> None:
+        if not fits:
+            raise self.misfit
 
 
 def device_for(folder: str, device: str) -> str:

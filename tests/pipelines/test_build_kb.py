@@ -11,8 +11,8 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from pipelines.sample_wiki import read_pages
 from tests.helpers import labelled, manifest, rows, versions, write_dump, write_jsonl, write_sql
 from xel_model import Linker
-from xel_model.arrays import unit_rows
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.word_files import WordVectors, write_word_vectors
 
 ENGLISH = {

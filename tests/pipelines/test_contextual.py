@@ -16,7 +16,7 @@ from xel_model.documents import Document
 from xel_model.encoding.encoder import Encoder
 from xel_model.errors import JobError
 from xel_model.networks.devices import choose_device
-from xel_model.networks.model import load_networks
+from xel_model.networks.saving import load_networks
 from xel_model.training import joint_course, trainer
 
 
@@ -142,4 +142,5 @@ def test_auto_takes_a_gpu_only_for_a_model_that_gains_from_it(sample, contextual
         return choose_device(_resolve_device(device, job, BeamOptions())).type
 
     assert chosen(contextual_model, "auto") == chosen(sample.model, "cuda") == "cuda"
-    assert chosen(sample.model, "auto") == Linker.load(sample.kb, sample.model, "auto").model.device.type == "cpu"
+    assert chosen(sample.model, "auto") == "cpu"
+    assert not Linker.load(sample.kb, sample.model, "auto").model.network.is_on_gpu

@@ -147,7 +147,7 @@ def test_the_tagger_can_be_narrowed(train, sample, tmp_path, monkeypatch):
     assert train(settings=["tagger_width=129"]).refused("tagger_width", "1 to 128")
     assert train("--max-steps", 2, settings=["tagger_width=8"]).status == 0
     narrow = Linker.load(sample.kb, tmp_path / "model")
-    assert narrow.model.tagger.network.edges.in_features == 8 and narrow.link("Lionel Messi scored.", "en")
+    assert narrow.model.tagger.edges.weight.shape[1] == 8 and narrow.link("Lionel Messi scored.", "en")
 
 
 def test_tuned_vectors_are_for_english_only(train, sample, tmp_path):

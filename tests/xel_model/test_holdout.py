@@ -7,8 +7,8 @@ from tests.helpers import rows
 from xel_model.candidates.search import Search, SearchSettings
 from xel_model.documents import Document, Mention, make_document
 from xel_model.features.coherence import GRAPH_FEATURES, graph_features
-from xel_model.networks.model import build_network
 from xel_model.networks.records import NIL
+from xel_model.networks.saving import build_network
 from xel_model.text.passages import split_passages
 from xel_model.training.batches import labelled_batches
 from xel_model.training.holdout import Hiding, Holdout

@@ -3,20 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from pipelines.quickstart import EXAMPLES
-from xel_model.arrays import KeyIndex
 from xel_model.candidates import by_name
 from xel_model.candidates.by_name import NameCache
 from xel_model.candidates.search import Search
 from xel_model.documents import Document, Mention
 from xel_model.shortlist import shortlisted
-from xel_model.storage.columns import Columns, writing_columns
-from xel_model.text.characters import all_by_sound, all_without_accents, by_sound, without_accents
+from xel_model.text.characters import Lines, all_without_accents, by_sound, lines_by_sound, without_accents
 from xel_model.text.passages import Passage
-from xel_model.text.tokens import Tokens
-from xel_model.vectors.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("most_bytes", [0, 8000, 1 << 20])
@@ -53,17 +48,7 @@ def test_many_names_are_translated_as_each_one_is():
         names = ["".join(rng.choices("aé \0\u0301ø한美西\ud800ー😀" + "\n" * rng.randrange(2), k=rng.randrange(4)))]
         names += ["".join(rng.choices("aé\u0301한美", k=rng.randrange(4))) for _ in range(rng.randrange(3))]
         assert all_without_accents(names) == list(map(without_accents, names))
-        assert all_by_sound(names) == list(map(by_sound, names))
-
-
-def test_an_index_finds_exactly_its_keys():
-    rng = np.random.default_rng(0)
-    for size in (0, 1, 2, 50, 3000):
-        keys = rng.permutation(4 * size + 1)[:size] << 40
-        wanted = rng.integers(-1, 4 * size + 2, 5000) << 40
-        found, rows = KeyIndex(keys).find(wanted)
-        assert found.tolist() == np.flatnonzero(np.isin(wanted, keys)).tolist()
-        assert keys[rows].tolist() == wanted[found].tolist()
+        assert lines_by_sound(Lines.of(names)).strings() == list(map(by_sound, names))
 
 
 def test_a_shortlist_leads_back_to_every_mention_and_candidate(linker):
@@ -79,20 +64,3 @@ def test_a_shortlist_leads_back_to_every_mention_and_candidate(linker):
     ).all()
     assert (narrow.candidate_mention[stand_in] == shortlist.mention[search.candidate_mention[scored]]).all()
     assert set(stand_in) == set(range(len(narrow.candidate_hit)))
-
-
-def test_pieces_are_those_of_the_whole_tokenizer(tmp_path):
-    pieces = ["<unk>", "▁", "▁a", "ab", "a", "b", "é", "▁中", "中文", "文", "fi"]
-    tokenizer = Tokenizer(models.Unigram([(piece, -1 - n / 7) for n, piece in enumerate(pieces)], 0, False))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
-    with writing_columns(str(tmp_path)) as columns:
-        stored = np.frombuffer(tokenizer.to_str().encode(), np.uint8)
-        columns.append(table=np.ones((len(pieces), 2), np.int8), tokenizer=stored, unknown=np.array([0]))
-    vocabulary, rng = Vocabulary(Columns(str(tmp_path))), random.Random(0)
-    for letters in ("abéﬁａ", "中文字") * 50:
-        word = "".join(rng.choices(letters, k=rng.randint(1, 6)))
-        whole, found = tokenizer.encode(word), vocabulary.pieces(Tokens([word]))
-        expected = [
-            (id_, start * (word[0] in "中文字")) for id_, (start, _) in zip(whole.ids, whole.offsets, strict=True)
-        ]
-        assert list(zip(found.ids, found.start, strict=True)) == [piece for piece in expected if piece[0]]

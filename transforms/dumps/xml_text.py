@@ -3,9 +3,9 @@
 import numpy as np
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper, is_loaded
 from transforms.wikitext.spans import GREATER, LESS, NEWLINE, SPACE, TAB
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper, is_loaded
 
 _SHORTEST_BYTES = 2000  # of a page; on a shorter one the call costs what it saves
 _AMPERSAND, _QUOTE = b'&"'

@@ -4,8 +4,9 @@ import numpy as np
 
 from transforms.execution.tasks import Target
 from transforms.kb.catalog import INDEX_FOLDER
-from xel_model.arrays import Array, unit_rows
+from xel_model.arrays import Array
 from xel_model.storage.columns import Columns, writing_columns
+from xel_model.vector_math import unit_rows
 
 # Bounded, so that a search costs the same in any KB.
 MAX_ENTITIES = 60_000

@@ -5,13 +5,14 @@ from collections import Counter
 import numpy as np
 
 from transforms.execution.tasks import Counts, Target
-from xel_model.arrays import mix, unit_rows
+from xel_model.arrays import mix
 from xel_model.kb.catalog import Catalog
 from xel_model.kb.entities import is_english_code
 from xel_model.storage.columns import Columns
 from xel_model.text.languages import ENGLISH
 from xel_model.text.titles import without_qualifier
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.space import Space, SpaceParts
 
 _SAMPLE = 400

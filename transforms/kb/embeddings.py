@@ -5,7 +5,8 @@ import pyarrow as pa
 
 from transforms.execution.tasks import Target
 from transforms.kb.catalog import INDEX_FOLDER, PageShard
-from xel_model.arrays import Array, quantise, sorted_set
+from xel_model.arrays import Array
+from xel_model.compiled import compiled
 from xel_model.kb.catalog import MISSING, Catalog
 from xel_model.kb.entities import is_english_code
 from xel_model.storage.columns import Columns, writing_columns
@@ -13,6 +14,7 @@ from xel_model.storage.tables import read_groups, write_table, writing_table
 from xel_model.text.languages import ENGLISH
 from xel_model.text.titles import without_qualifier
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import quantise
 from xel_model.vectors.sources import VectorSource, store_vocabulary
 from xel_model.vectors.space import Space, SpaceParts
 from xel_model.vectors.vocabulary import open_vocabulary
@@ -29,14 +31,22 @@ def import_vectors(target: Target, source: VectorSource) -> None:
     store_vocabulary(source, target.file(INDEX_FOLDER))
 
 
+@compiled
+def _count_pages(ids: Array, page_offsets: Array, frequency: Array) -> None:
+    last_page = np.full(len(frequency), -1, np.int32)
+    for page in range(len(page_offsets) - 1):
+        for piece in ids[page_offsets[page] : page_offsets[page + 1]]:
+            frequency[piece] += last_page[piece] != page
+            last_page[piece] = page
+
+
 def count_pieces(target: Target, shard: PageShard, vocabulary: str) -> None:
     words = open_vocabulary(vocabulary)
     frequency, total = np.zeros(len(words.table), np.int64), 0
     for pages, rows in shard.groups(Catalog(shard.catalog, shard.lang), ["text"]):
         tokens = Tokens(pages["text"].filter(rows != MISSING).to_pylist())
         pieces = words.pieces(tokens)
-        page = np.searchsorted(tokens.text_offsets, pieces.start, "right")
-        frequency += np.bincount(sorted_set(page << 32 | pieces.ids) & 0xFFFFFFFF, minlength=len(frequency))
+        _count_pages(pieces.ids, pieces.at(tokens.text_offsets), frequency)
         total += int((rows != MISSING).sum())
     seen = np.flatnonzero(frequency)
     counts = pa.table({"piece": np.append(seen, _ALL_PAGES), "pages": np.append(frequency[seen], total)})

@@ -8,13 +8,11 @@ from transforms.execution.tasks import Target
 from transforms.kb.catalog import INDEX_FOLDER
 from xel_model.arrays import Array, best_per_group, offsets_of
 from xel_model.storage.columns import Columns, writing_columns
-from xel_model.text.terms import name_terms
+from xel_model.text.terms import MAX_NAMES_PER_TERM, name_terms
 from xel_model.text.tokens import Tokens
 
 TERM_SPILL = "work/{}.terms.arrow"
 TERMS_PART = "work/{}"
-# A search reads at most this many names a term, however large the KB.
-MAX_NAMES_PER_TERM = 48
 TERM_SCHEMA = pa.schema({"term": pa.uint64(), "name": pa.int64(), "standing": pa.float32()})
 
 

@@ -11,12 +11,13 @@ from scipy.sparse import coo_array, csr_array, vstack
 from scipy.special import softmax
 
 from transforms.kb.type_clues import Clues
-from xel_model.arrays import Array, mix, unit_rows
+from xel_model.arrays import Array, mix
 from xel_model.kb.entity_types import Label
 from xel_model.storage.columns import Columns, writing_columns
 from xel_model.text.characters import Translation
 from xel_model.text.titles import title_hashes
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import unit_rows
 
 _BUCKETS = 1 << 18
 _FEWEST_STEPS, _EPOCHS, _BATCH = 20, 3, 512

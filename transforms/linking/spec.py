@@ -11,6 +11,7 @@ from xel_model.candidates.detection import DEFAULT_LINK_RATE
 from xel_model.errors import UserError
 from xel_model.kb.reader import KnowledgeBase
 from xel_model.linker import Linker
+from xel_model.model import Model
 from xel_model.storage import files
 from xel_model.storage.backends import FileInfo
 from xel_model.storage.output import read_manifest
@@ -55,8 +56,8 @@ class LinkerSpec:
                 linker = self.open()
             finally:
                 log.disabled = False
-        if linker.model:  # workers fill the cores already
-            sys.modules["torch"].set_num_threads(1)
+        if linker.model and (torch := sys.modules.get("torch")):  # workers fill the cores already
+            torch.set_num_threads(1)
         return linker
 
     def warm_up(self) -> None:
@@ -73,8 +74,6 @@ def _open(spec: LinkerSpec, device: str) -> Linker:
             raise UserError(f"{file.path} changed while the job ran. Run it again with --overwrite.")
     allow, deny = (read_list(file.path) if file else None for file in (spec.allow, spec.deny))
     if spec.model:
-        from xel_model.networks.model import Model
-
         model = Model.load(spec.model, kb, device)
     return Linker(
         kb,

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import regex
 
-from xel_model.arrays import Array, unit_rows
+from xel_model.arrays import Array
 from xel_model.candidates.known_names import known_names
 from xel_model.kb import lexicon
 from xel_model.kb.entity_types import Label
@@ -16,10 +16,11 @@ from xel_model.kb.reader import KnowledgeBase, Wiki
 from xel_model.text.characters import LETTER, UPPER, to_simplified
 from xel_model.text.identification import words_of_language
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.space import Bags
+from xel_model.vectors.unigram import WORD_START
 
 _LATIN = regex.compile(r"\p{Latin}")
-_WORD_START = "▁"
 _MOST_FROM_VOCABULARY, _MOST_FROM_TITLES = 25_000, 15_000
 _USUAL_LETTER = 5  # titles that have it
 _SHARED_WORD = 2  # another wiki's titles may have a word this many times as often
@@ -41,9 +42,9 @@ def _vocabulary(wiki: Wiki, *, whole_words: bool) -> list[str]:
     """The commonest first."""
     numbers = wiki.vocabulary.tokenizer.get_vocab()
     pieces = (
-        piece for piece in sorted(numbers, key=numbers.__getitem__) if piece.startswith(_WORD_START) or not whole_words
+        piece for piece in sorted(numbers, key=numbers.__getitem__) if piece.startswith(WORD_START) or not whole_words
     )
-    return [word for piece in pieces if (word := piece.removeprefix(_WORD_START)).isalpha()]
+    return [word for piece in pieces if (word := piece.removeprefix(WORD_START)).isalpha()]
 
 
 def _whole_labels(kb: KnowledgeBase, lang: str, words: list[str]) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.spacing import tidy_spacing
 from transforms.wikitext.spans import (
     BOLD,
@@ -25,6 +24,7 @@ from transforms.wikitext.spans import (
 )
 from transforms.wikitext.tags import is_among, read_tag, tag_code, tag_codes
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 from xel_model.text.titles import decode_entities
 
 _FILLINGS = ("", " ", "'", chr(BOLD), "'" + chr(BOLD), chr(NOT_PARAGRAPH))

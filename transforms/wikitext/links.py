@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.site import Role, Site
 from transforms.wikitext.spans import (
     BAR,
@@ -22,6 +21,7 @@ from transforms.wikitext.spans import (
     ends_line,
 )
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 _BRACKETS = len("[[")
 _SINGLE = -1  # on the stack of open links: a single bracket

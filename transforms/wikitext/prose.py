@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.links import end_of_trail
 from transforms.wikitext.spans import (
     BOLD,
@@ -22,6 +21,7 @@ from transforms.wikitext.spans import (
     starts_character,
 )
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 _SHORTEST_SENTENCE_BYTES = 20
 _SHORTEST_UNSTOPPED_BYTES = 200  # Thai has no full stop

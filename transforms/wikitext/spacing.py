@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.spans import (
     DISAMBIGUATION,
     LAST_MARK,
@@ -18,6 +17,7 @@ from transforms.wikitext.spans import (
     ends_line,
 )
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 _OPENING, _CLOSING = tuple(map(ord, "(（")), tuple(map(ord, ")）"))
 _FILLERS = tuple(map(ord, " ,;:、，；："))

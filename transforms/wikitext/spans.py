@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.wikitext.compiled import compiled, helper
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 PAGE_END = 0
 SEPARATOR = 1  # an empty <nowiki/>, which keeps markup apart

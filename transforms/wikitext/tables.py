@@ -3,7 +3,6 @@
 import numpy as np
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled
 from transforms.wikitext.spans import (
     BANG,
     BAR,
@@ -19,6 +18,7 @@ from transforms.wikitext.spans import (
 )
 from transforms.wikitext.tags import is_among, read_tag, tag_codes
 from xel_model.arrays import Array
+from xel_model.compiled import compiled
 
 _TAGS = tag_codes("table gallery")
 

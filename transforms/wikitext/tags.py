@@ -3,9 +3,9 @@
 import numpy as np
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.spans import BANG, DASH, GREATER, LAST_MARK, LESS, PAGE_END, SEPARATOR, SLASH, SPACE, is_letter
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 NO_TAG = 0
 _CODED_CHARACTERS = 12  # of five bits each

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.wikitext import spans
-from transforms.wikitext.compiled import compiled, helper
 from transforms.wikitext.infobox import choose_infoboxes
 from transforms.wikitext.prose_templates import MAX_BYTES, PAGE_NAME, render
 from transforms.wikitext.spans import (
@@ -29,6 +28,7 @@ from transforms.wikitext.spans import (
 )
 from transforms.wikitext.wikis import Kind, WikiRules, template_name
 from xel_model.arrays import Array
+from xel_model.compiled import compiled, helper
 
 _LONGEST_NAME_BYTES = 160
 _BRACES = len("{{")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xel_model.arrays import Array, group_max, unit_rows
+from xel_model.arrays import Array, group_max
 from xel_model.candidates.exact import exact_hits
 from xel_model.candidates.first_ranker import promise_of
 from xel_model.candidates.hits import Evidence, Hits, merge
@@ -14,6 +14,7 @@ from xel_model.candidates.queries import Queries
 from xel_model.candidates.similar import similar_hits
 from xel_model.candidates.view import View
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.space import Bags
 
 # A name's evidence is counted in links. With this much, inexact search would hardly ever change the answer.

@@ -4,16 +4,16 @@ import numpy as np
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cpdist
 
-from xel_model.arrays import Array, best_per_group, join, unit_rows
+from xel_model.arrays import Array, best_per_group, join
 from xel_model.candidates.hits import Evidence, Hits
 from xel_model.candidates.queries import Queries
 from xel_model.kb.entities import pair_keys
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.vector_math import paired_dots, unit_rows
 
 _LEAST_BELIEF = 0.2
 _ENTITIES_PER_PASSAGE = 64
 _PER_QUERY = 3
-_PAIRS_AT_ONCE = 2048
 
 
 def nickname_hits(
@@ -28,8 +28,7 @@ def nickname_hits(
     others = chosen[short] != hits.query[sure[named]]
     query, named = chosen[short[others]], named[others]
     hit, pages = sure[named], unit_rows(kb.column("page_vector", hits.entity[sure]))
-    blocks = np.array_split(np.arange(len(query)), len(query) // _PAIRS_AT_ONCE + 1)
-    meaning = np.concatenate([np.einsum("ij,ij->i", vectors[query[rows]], pages[named[rows]]) for rows in blocks])
+    meaning = paired_dots(vectors, query, pages, named)
     names = queries.bare_names[query].tolist(), queries.bare_names[hits.query[hit]].tolist()
     fit = (meaning + cpdist(*names, scorer=LCSseq.normalized_similarity)).round(4)  # so that ties keep their order
     best = best_per_group(query, fit, _PER_QUERY)

@@ -3,25 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
-from rapidfuzz import fuzz
-from rapidfuzz.distance import LCSseq, Postfix, Prefix
-from rapidfuzz.process import cpdist
 
-from xel_model.arrays import Array, best_per_group, expand_ranges, find_sorted, group_sum, saturating
+from xel_model.arrays import Array, best_per_group, find_sorted, group_sum, offsets_of, saturating
 from xel_model.candidates.exact import HALF_SURE_LINKS, entries_of
 from xel_model.candidates.hits import Evidence, Hits
 from xel_model.candidates.queries import Queries
 from xel_model.candidates.view import View
-from xel_model.kb.entities import pair_keys, split_keys
+from xel_model.compiled import compiled
+from xel_model.kb.entities import pair_keys
 from xel_model.kb.names import MAX_NAME_CHARACTERS, Source
 from xel_model.kb.reader import KnowledgeBase, Wiki
+from xel_model.key_table import factorise
 from xel_model.text import terms
-from xel_model.text.characters import all_by_sound, all_without_accents
+from xel_model.text.characters import Lines, lines_by_sound, lines_without_accents
+from xel_model.text.likeness import Likeness, compare_names
 from xel_model.text.tokens import Tokens
 
 _NAMES_PER_QUERY = 24
 _ENTITIES_PER_NAME = 4
 _TERMS_PER_QUERY = 18
+_SLOTS = 1 << (2 * _TERMS_PER_QUERY * terms.MAX_NAMES_PER_TERM).bit_length()
 _WORTH_OF_KIND = np.array([1.0, 0.6, 0.6, 1.0, 1.0, 1.5, 1.0], np.float32)
 _LOSS_PER_PLACE = 0.004  # a term lists its best-known names first
 _LARGEST_SHARE = 2  # terms for the whole name count beyond those of its words
@@ -45,6 +46,41 @@ class _Retrieved:
     kinds: Array  # a bit for each kind of term for the whole name that they share
 
 
+@compiled
+def _best_names(query: Array, bounds: Array, listed: Array, worth: Array, kinds: Array) -> tuple[Array, ...]:
+    """Each term, by query, lists the names within its `bounds`. Gives the fields of `_Retrieved`, with a raw score."""
+    room = (len(query) + 1) * _NAMES_PER_QUERY + 1
+    queries, names, matched = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int64)
+    scores = np.empty(room)
+    # A small hash table of the names of one query.
+    name_in, kinds_in, score_in = np.full(_SLOTS, -1), np.zeros(_SLOTS, np.int64), np.zeros(_SLOTS)
+    used, count, size = np.empty(_SLOTS, np.int64), 0, 0
+    for term in range(len(query)):
+        for place in range(bounds[term, 1] - bounds[term, 0]):
+            name = int(listed[bounds[term, 0] + place])
+            slot = name % _SLOTS
+            while name_in[slot] != name and name_in[slot] >= 0:
+                slot = (slot + 1) % _SLOTS
+            used[count] = slot
+            count += int(name_in[slot] < 0)
+            name_in[slot] = name
+            score_in[slot] += worth[term] * (1 - _LOSS_PER_PLACE * place)
+            kinds_in[slot] += kinds[term]
+        if term + 1 < len(query) and query[term + 1] == query[term]:
+            continue
+        first = size
+        for slot in used[:count]:  # an insertion sort, whose last place is lost once the list is full
+            name, score, at = name_in[slot], np.float32(score_in[slot]), size
+            while at > first and (scores[at - 1], name) < (score, names[at - 1]):
+                names[at], scores[at], matched[at] = names[at - 1], scores[at - 1], matched[at - 1]
+                at -= 1
+            names[at], scores[at], matched[at], queries[size] = name, score, kinds_in[slot], query[term]
+            size = min(size + 1, first + _NAMES_PER_QUERY)
+            name_in[slot], score_in[slot], kinds_in[slot] = -1, 0, 0
+        count = 0
+    return queries[:size], names[:size], scores[:size], matched[:size]
+
+
 def _retrieve(wiki: Wiki, queries: Queries, query: Array, hashes: Array, kinds: Array) -> _Retrieved:
     """`query`, `hashes` and `kinds` list the terms. A query's own name is left out."""
     index = wiki.part("terms")
@@ -56,40 +92,38 @@ def _retrieve(wiki: Wiki, queries: Queries, query: Array, hashes: Array, kinds: 
     known = np.flatnonzero(rows >= 0)
     known = known[best_per_group(query[known], worth[known], _TERMS_PER_QUERY)]
     starts = index["name_offsets"][rows[known]]
-    term, positions = expand_ranges(starts, index["name_offsets"][rows[known] + 1])
-    standing = 1 - _LOSS_PER_PLACE * (positions - starts[term])
-    term = known[term]
-    keys, pair = np.unique(pair_keys(query[term], index["names"][positions]), return_inverse=True)
-    score = np.bincount(pair, worth[term] * standing)
-    matched = np.bincount(pair, ((kinds > terms.PAIR) * (1 << kinds))[term]).astype(np.int64)
-    query, name = split_keys(keys)
-    best = best_per_group(query, score, _NAMES_PER_QUERY)
-    best = best[wiki.names["hash"][name[best]] != queries.tokens.text_hashes[query[best]]]
-    share = np.minimum(score[best] / possible[query[best]], _LARGEST_SHARE) / _LARGEST_SHARE
-    return _Retrieved(query[best], name[best], share, matched[best])
-
-
-def _compare_letters(mentions: list[str], names: list[str]) -> dict[Evidence, Array]:
-    mention_length, name_length = (
-        np.maximum(np.fromiter(map(len, side), int, len(side)), 1) for side in (mentions, names)
+    bounds = np.column_stack(
+        [starts, np.minimum(index["name_offsets"][rows[known] + 1], starts + terms.MAX_NAMES_PER_TERM)]
     )
-    common = cpdist(mentions, names, scorer=LCSseq.similarity)
+    bits = (kinds[known] > terms.PAIR) << kinds[known]
+    query, name, score, matched = _best_names(query[known], bounds, index["names"], worth[known], bits)
+    others = wiki.names["hash"][name] != queries.tokens.text_hashes[query]
+    share = np.minimum(score[others] / possible[query[others]], _LARGEST_SHARE) / _LARGEST_SHARE
+    return _Retrieved(query[others], name[others], share, matched[others])
+
+
+def _evidence_of(likeness: Likeness) -> dict[Evidence, Array]:
+    mention_length, name_length = np.maximum(likeness.first_length, 1), np.maximum(likeness.second_length, 1)
     return {
-        Evidence.SPELLING: 2 * common / (mention_length + name_length),
-        Evidence.COVERS_MENTION: common / mention_length,
-        Evidence.COVERS_NAME: common / name_length,
-        Evidence.SAME_START: cpdist(mentions, names, scorer=Prefix.similarity) / mention_length,
-        Evidence.SAME_END: cpdist(mentions, names, scorer=Postfix.similarity) / mention_length,
-        Evidence.SAME_WORDS: cpdist(mentions, names, scorer=fuzz.partial_ratio) / 100,
+        Evidence.SPELLING: 2 * likeness.common / (mention_length + name_length),
+        Evidence.COVERS_MENTION: likeness.common / mention_length,
+        Evidence.COVERS_NAME: likeness.common / name_length,
+        Evidence.SAME_START: likeness.same_start / mention_length,
+        Evidence.SAME_END: likeness.same_end / mention_length,
+        Evidence.SAME_WORDS: likeness.best_part,
     }
 
 
-def _compare(queries: Queries, query: Array, names: list[str]) -> dict[Evidence, Array]:
+def _compare(wiki: Wiki, queries: Queries, similar: _Retrieved) -> dict[Evidence, Array]:
     """By spelling; for a mention in Chinese characters, the mean of that and of their sounds."""
-    evidence = _compare_letters(queries.bare_names[query].tolist(), names)
-    spoken = np.array(all_by_sound(queries.bare_names.tolist()), object)
-    if len(rows := np.flatnonzero((spoken != queries.bare_names)[query])):
-        heard = _compare_letters(spoken[query[rows]].tolist(), all_by_sound([names[row] for row in rows.tolist()]))
+    query, (name, example) = similar.query, factorise(similar.name)
+    mentions = Lines.of(queries.bare_names.tolist())
+    names = lines_without_accents(Lines.of(wiki.names.strings("name", similar.name[example])))
+    evidence = _evidence_of(compare_names(mentions, query, names, name))
+    spoken = lines_by_sound(mentions)
+    has_sounds = np.diff(offsets_of(spoken.codes != mentions.codes)[mentions.offsets]) > 0
+    if len(rows := np.flatnonzero(has_sounds[query])):
+        heard = _evidence_of(compare_names(spoken, query[rows], lines_by_sound(names), name[rows]))
         for kind, values in evidence.items():
             values[rows] = (values[rows] + heard[kind]) / 2
     return evidence
@@ -97,7 +131,7 @@ def _compare(queries: Queries, query: Array, names: list[str]) -> dict[Evidence,
 
 def _hits_in(wiki: Wiki, queries: Queries, similar: _Retrieved, view: View) -> Hits:
     query = similar.query
-    evidence = _compare(queries, query, all_without_accents(wiki.names.strings("name", similar.name)))
+    evidence = _compare(wiki, queries, similar)
     evidence |= {kind: similar.kinds >> term & 1 for kind, term in _WHOLE_NAME_TERMS.items()}
     evidence[Evidence.TERM_SHARE], spelling = similar.term_share, evidence[Evidence.SPELLING]
     likeness = (similar.term_share + spelling + evidence[Evidence.SAME_WORDS] * evidence[Evidence.COVERS_MENTION]) / 3

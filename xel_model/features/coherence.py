@@ -2,38 +2,56 @@
 
 import numpy as np
 
-from xel_model.arrays import Array, KeyIndex, best_per_group, group_max, group_sum, rank_in_runs, sorted_set
+from xel_model.arrays import Array, best_per_group, group_max, group_sum, sorted_set
 from xel_model.candidates.search import Search
+from xel_model.compiled import compiled
 from xel_model.kb.entities import pair_keys, split_keys
+from xel_model.key_table import KeyTable, number_of
 
 GRAPH_FEATURES = (
     "named_elsewhere", "links_to_others", "links_to_surest", "linked_from_others", "linked_from_surest",
     "shared_neighbours", "shared_share", "degree",
 )  # fmt: skip
 _LEAST_BELIEF = 0.1
+_BEST, _SECOND, _TOTAL = range(3)
+
+
+@compiled
+def _tally(group: Array, voters: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    leader, weighed = np.full(size, -1), np.zeros((size, 3))
+    for vote in range(len(group)):
+        own, weight = weighed[group[vote]], weights[vote]
+        own[_TOTAL] += weight
+        if leader[group[vote]] < 0 or np.float32(weight) > np.float32(own[_BEST]):
+            leader[group[vote]], own[_BEST], own[_SECOND] = voters[vote], weight, own[_BEST]
+        else:
+            own[_SECOND] = max(own[_SECOND], weight)
+    return leader, weighed
+
+
+@compiled
+def _look_up(keys: Array, own: Array, slots: Array, leader: Array, weighed: Array) -> tuple[Array, Array, Array]:
+    found, surest, total, size = np.empty(len(keys), np.int64), np.empty(len(keys)), np.empty(len(keys)), 0
+    for at in range(len(keys)):
+        row = number_of(slots, keys[at])
+        if row >= 0:
+            found[size], surest[size], total[size] = at, weighed[row, _BEST], weighed[row, _TOTAL]
+            if leader[row] == own[at]:
+                surest[size], total[size] = weighed[row, _SECOND], total[size] - surest[size]
+            size += 1
+    return found[:size], surest[:size], total[:size]
 
 
 class _Votes:
     """Weights under keys. A name's own vote can be taken out of the answer."""
 
     def __init__(self, keys: Array, voters: Array, weights: Array) -> None:
-        distinct, group = np.unique(keys, return_inverse=True)
-        self._index, size = KeyIndex(distinct), len(distinct)
-        self._totals = group_sum(group, weights, size)
-        top = best_per_group(group, weights, 2)
-        is_best = rank_in_runs(group[top]) == 0
-        self._best_voter, self._best = voters[top[is_best]], weights[top[is_best]]
-        self._second = group_max(group[top[~is_best]], weights[top[~is_best]], size)
+        self._table = KeyTable(len(keys))
+        self._leader, self._weighed = _tally(self._table.add(keys)[0], voters, weights, len(self._table))
 
     def besides(self, keys: Array, own: Array) -> tuple[Array, Array, Array]:
         """Which keys have votes and, for those, the surest and the sum without the voter `own` if it leads."""
-        found, rows = self._index.find(keys)
-        leads = self._best_voter[rows] == own[found]
-        return (
-            found,
-            np.where(leads, self._second[rows], self._best[rows]),
-            self._totals[rows] - leads * self._best[rows],
-        )
+        return _look_up(keys, own, self._table.slots, self._leader, self._weighed)
 
 
 def likeliest_hits(search: Search) -> Array:

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from xel_model.arrays import Array, unit_rows
+from xel_model.arrays import Array
 from xel_model.candidates.search import Search
 from xel_model.features.coherence import likeliest_hits
+from xel_model.vector_math import unit_rows
 
 CONTEXTS = ("name", "near", "wide", "passage", "other_entities")
 NEAR_PIECES, WIDE_PIECES = 7, 48

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xel_model.arrays import Array, expand_ranges, quantise, rank_in_runs, sorted_set
+from xel_model.arrays import Array, expand_ranges, rank_in_runs, sorted_set
 from xel_model.candidates.search import Search
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import quantise
 from xel_model.vectors.vocabulary import Pieces
 
 _NO_WORD = -1

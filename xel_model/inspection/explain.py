@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xel_model.arrays import Array, unit_rows
+from xel_model.arrays import Array
 from xel_model.candidates.hits import ORIGINS, Evidence
 from xel_model.candidates.search import Search
 from xel_model.decisions import final_chances
@@ -13,6 +13,7 @@ from xel_model.features.context import WIDE_PIECES, window
 from xel_model.linker import Linker
 from xel_model.networks.records import Signal
 from xel_model.text.identification import document_language
+from xel_model.vector_math import unit_rows
 
 _SHOWN = 6
 _LEAST_EFFECT = 0.05
@@ -55,7 +56,7 @@ def explain(linker: Linker, text: str, lang: str | None) -> list[dict[str, Any]]
     links, explained = {link.start: link for link in linker.finish([document], scored)[0]}, []
     for search, (batch, outputs) in zip(searches, scored, strict=True):
         scores = final_chances(linker.kb, batch.lists, outputs)[0]
-        signals = linker.model.signals(batch.inputs) if linker.model and batch.inputs else {}
+        signals = linker.model.network.signals(batch.inputs) if linker.model and batch.inputs else {}
         scored_as = batch.shortlist.candidate if batch.shortlist else np.arange(len(scores))
         for mention in range(len(search.mentions)):
             if not (link := links.get(batch.lists.start[mention])):

@@ -9,6 +9,7 @@ import numpy as np
 
 from xel_model.arrays import Array, find_sorted, mix, offsets_of, rank_in_runs
 from xel_model.kb.names import Readings
+from xel_model.ops import segment_sum
 from xel_model.storage.columns import Columns
 from xel_model.text.affixes import Affix, Affixes, bare_word
 from xel_model.text.characters import UNSPACED
@@ -22,6 +23,7 @@ OPENS, CONTINUES, CLOSES = TITLE_PLACES = range(3)
 COUNTERS = FIRST_TITLE_COUNTER + TITLE_CLASSES * len(TITLE_PLACES)
 CLASS_OF_LABEL = np.array([0, 1, 2, 2, 2, 3, 4])
 _MOST_READINGS = 3
+_STUDIED = np.dtype([("readings", np.uint64, _MOST_READINGS), ("base_counts", np.float32, COUNTERS)])
 
 
 def character_pairs(tokens: Tokens) -> tuple[Array, Array]:
@@ -36,7 +38,7 @@ class Lexicon:
 
     def __init__(self, columns: Columns | None) -> None:
         self._columns = columns
-        self._readings = WordCache(self._read, (np.uint64, _MOST_READINGS))
+        self._studied = WordCache(self._study, _STUDIED)
 
     @cached_property
     def affixes(self) -> Affixes:
@@ -68,27 +70,24 @@ class Lexicon:
         word = np.searchsorted(offsets, whole, "right") - 1
         return word, tokens.bare_hashes()[tokens.token_offsets[whole]], whole > offsets[word]
 
-    def base_counts(self, words: list[str]) -> Array:
-        """The counters of each word's forms in titles, other than itself, together."""
+    def _study(self, words: list[str]) -> Array:
         word, keys, is_changed = self._forms(words)
-        counts = np.zeros((len(words), COUNTERS), np.float32)
-        np.add.at(counts, word[is_changed], self.counts(keys[is_changed]))
-        return counts
-
-    def _read(self, words: list[str]) -> Array:
-        word, keys, _ = self._forms(words)
-        spelling = self._values("spelling", keys, np.zeros(len(keys), np.uint64))
-        own = Tokens(words)
+        studied = np.zeros(len(words), _STUDIED)
+        studied["base_counts"] = segment_sum(self.counts(keys[is_changed]), word[is_changed], len(words))
+        spelling, own = self._values("spelling", keys, np.zeros(len(keys), np.uint64)), Tokens(words)
         other = np.flatnonzero((spelling > 0) & (spelling != own.hashes[own.token_offsets[word]]))
         rank = rank_in_runs(word[other])
         other, rank = other[rank < _MOST_READINGS], rank[rank < _MOST_READINGS]
-        readings = np.zeros((len(words), _MOST_READINGS), np.uint64)
-        readings[word[other], rank] = spelling[other]
-        return readings
+        studied["readings"][word[other], rank] = spelling[other]
+        return studied
+
+    def base_counts(self, tokens: Tokens) -> Array:
+        """For each token, the counters of its forms in titles, other than itself, together."""
+        return self._studied.rows(tokens)["base_counts"][tokens.distinct.of_token]
 
     @cached_property
     def _closers(self) -> Array:
         return Tokens(self.affixes.closers).hashes
 
     def readings(self, tokens: Tokens) -> Readings:
-        return Readings(self._readings.rows(tokens)[tokens.distinct.of_token], self._closers)
+        return Readings(self._studied.rows(tokens)["readings"].take(tokens.distinct.of_token, axis=0), self._closers)

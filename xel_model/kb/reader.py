@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xel_model.arrays import Array, find_sorted, look_up, quantise, sorted_set, unit_rows
+from xel_model.arrays import Array, find_sorted, look_up, sorted_set
 from xel_model.bundles import kb_and_model
 from xel_model.errors import UserError
 from xel_model.kb.catalog import MISSING, Catalog
@@ -23,6 +23,7 @@ from xel_model.storage.columns import Columns
 from xel_model.storage.versions import hold_version
 from xel_model.text.languages import ENGLISH
 from xel_model.text.titles import normalise_title
+from xel_model.vector_math import quantise, unit_rows
 from xel_model.vectors.space import Space, SpaceParts
 from xel_model.vectors.vocabulary import Vocabulary, open_vocabulary
 

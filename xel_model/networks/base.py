@@ -1,7 +1,7 @@
 """What every preset's network offers to the linker and the trainer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,28 +9,12 @@ from torch import Tensor, nn
 
 from xel_model.arrays import Array
 from xel_model.candidates.search import Search, SearchSettings
-from xel_model.networks.records import MISSED, NIL, Inputs
+from xel_model.networks.devices import mixed_precision, to_device
+from xel_model.networks.records import MISSED, NIL, Inputs, Predictions, Signal
+from xel_model.networks.scores import log_probabilities
+from xel_model.tagging.layers import USUAL_WIDTH
 
 RATE_SHARE = "rate_share"  # in a group of an optimiser: how many times the course's rate it learns at
-
-
-@dataclass(frozen=True)
-class NamedValues:
-    """The numbers that the logits come from, for explaining a link."""
-
-    names: Sequence[str]
-    values: Tensor  # [rows, names]
-    row: Tensor | None = None  # [candidates] each one's row, unless the rows are the candidates
-
-
-@dataclass
-class Scores:
-    candidates: Tensor  # [candidates] logits
-    none: Tensor  # [mentions, 2] logits for NIL and for an entity that the search missed
-    entity_types: Tensor | None = None  # [candidates, TYPES] logits
-    mention_types: Tensor | None = None  # [mentions, TYPES] logits
-    loss: Tensor | None = None  # when labels were given
-    signals: NamedValues | None = None
 
 
 class Network(nn.Module):
@@ -43,6 +27,16 @@ class Network(nn.Module):
     mentions_per_step = 256
     epochs = 1.0
     batch_characters = 1 << 30  # the most text that one batch may hold
+    has_encoder = False
+    tagger_width = USUAL_WIDTH  # of a new tagger that is trained beside it
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.device.type == "cuda"
 
     def inputs(self, search: Search) -> Inputs[Array]:
         """All that `forward` needs. This runs on the CPU and reads no weights."""
@@ -51,23 +45,28 @@ class Network(nn.Module):
     def optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), lr=1e-3, weight_decay=0.0)
 
+    @contextmanager
+    def _linking(self) -> Iterator[None]:
+        try:
+            with torch.inference_mode(), mixed_precision(self.device):
+                yield
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(f"{self.device} ran out of memory") from error
 
-def segment_sum(values: Tensor, segment: Tensor, size: int) -> Tensor:
-    return values.new_zeros(size, *values.shape[1:]).index_add(0, segment, values)
+    def predict(self, inputs: Inputs[Array]) -> Predictions:
+        with self._linking():
+            batch = to_device(inputs, self.device)
+            return self(batch).predictions(batch.mention_index, lambda values: values.cpu().numpy())
 
-
-def segment_max(values: Tensor, segment: Tensor, size: int, least: float) -> Tensor:
-    index = segment.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-    return values.new_full((size, *values.shape[1:]), least).scatter_reduce(0, index, values, "amax")
-
-
-def log_probabilities(candidates: Tensor, none: Tensor, mention: Tensor) -> tuple[Tensor, Tensor]:
-    """A softmax over each mention's candidates and its two ways of having none."""
-    candidates, none = candidates.float(), none.float()
-    top = torch.maximum(segment_max(candidates, mention, len(none), -1e9), none.amax(1)).detach()
-    mass = segment_sum((candidates - top[mention]).exp(), mention, len(none)) + (none - top[:, None]).exp().sum(1)
-    normaliser = mass.log() + top
-    return candidates - normaliser[mention], none - normaliser[:, None]
+    def signals(self, inputs: Inputs[Array]) -> dict[str, Signal]:
+        scores = self(to_device(inputs, self.device))
+        names, values, rows = scores.signals.names, scores.signals.values, scores.signals.row
+        if not values.requires_grad:
+            return {}
+        slopes = torch.autograd.grad(scores.candidates.sum(), values)[0]
+        if rows is not None:
+            values, slopes = values[rows], slopes[rows] / torch.bincount(rows)[rows, None]
+        return dict(zip(names, map(Signal, values.detach().T.cpu().numpy(), slopes.T.cpu().numpy()), strict=True))
 
 
 def list_loss(candidates: Tensor, none: Tensor, mention: Tensor, label: Tensor) -> Tensor:

@@ -12,12 +12,16 @@ from xel_model.encoding.encoder import Encoder
 from xel_model.encoding.pretrained import FixedParts, blank_transformer, fetch_encoder
 from xel_model.encoding.windows import Windows, cut_windows
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.networks.base import Network, Scores, list_loss, log_probabilities, segment_max, segment_sum
-from xel_model.networks.default import DefaultConfig, DefaultInputs, DefaultNetwork
+from xel_model.networks.base import Network, list_loss
+from xel_model.networks.default import DefaultNetwork
+from xel_model.networks.ranking import DefaultConfig, DefaultInputs
 from xel_model.networks.records import Labels
-from xel_model.tagging.network import FULL_WIDTH
+from xel_model.networks.scores import Scores, log_probabilities
+from xel_model.ops import segment_max, segment_sum
+from xel_model.tagging.layers import FULL_WIDTH
 from xel_model.text.tokens import Tokens
 from xel_model.vectors.sources import DEFAULT_MODEL
+from xel_model.watchdog import watchdog
 
 _SHARPNESS = 16  # logits for a cosine of 1
 _FIRST_TRUST = 0.25
@@ -27,6 +31,7 @@ _MOST_FADING = 0.3
 
 @dataclass(frozen=True)
 class ContextualConfig(DefaultConfig):
+    tagger_width: int = FULL_WIDTH  # beside an encoder it costs little
     encoder: str = DEFAULT_MODEL
     layers: int = 6
     code: int = 128  # the size of the vectors in which mentions meet entities
@@ -44,6 +49,8 @@ class ContextualInputs[Values](DefaultInputs[Values]):
 class ContextualNetwork(Network):
     """A token's vector has two parts: one that the tagger adds to its own, then one for the ranker."""
 
+    has_encoder = True
+
     def __init__(self, config: ContextualConfig, kb: KnowledgeBase, fixed: FixedParts | None = None) -> None:
         """Without the `fixed` parts of a stored model, it starts from the pretrained encoder."""
         super().__init__()
@@ -52,7 +59,7 @@ class ContextualNetwork(Network):
         )
         vocabulary = kb.english.vocabulary
         self.config, self.base = config, DefaultNetwork(config, vocabulary.table)
-        self.search, self.hides_evidence = self.base.search, self.base.hides_evidence
+        self.search, self.hides_evidence, self.tagger_width = config.search, config.hiding, config.tagger_width
         self.tokenizer = vocabulary.tokenizer_from(fixed.tokenizer.numpy())
         self.encoder = Encoder(transformer, fixed, FULL_WIDTH + config.code)
         self.read_entity = nn.Linear(2 * vocabulary.table.shape[1], config.code)
@@ -71,6 +78,11 @@ class ContextualNetwork(Network):
 
     def windows(self, tokens: Tokens) -> Windows:
         return cut_windows(self.tokenizer, tokens)
+
+    def encode(self, windows: Windows) -> Array:
+        """The time grows only with the length, so no text can make it hang."""
+        with self._linking(), watchdog.paused():
+            return self.encoder(windows).cpu().numpy()
 
     def inputs(self, search: Search) -> ContextualInputs[Array]:
         found, vectors = search.mentions.found, search.token_vectors

@@ -13,10 +13,12 @@ from xel_model.arrays import Array
 from xel_model.candidates.search import Search, SearchSettings
 from xel_model.features.indicators import BUCKETS, INDICATORS, latent_indicators
 from xel_model.features.sequences import Sequences, english_leads
-from xel_model.networks.base import NamedValues, Network, Scores, list_loss, segment_max, segment_sum
+from xel_model.networks.base import Network, list_loss
 from xel_model.networks.layers.convolution import PADDING, Convolution, sum_pool
 from xel_model.networks.layers.no_answer import NoAnswer
 from xel_model.networks.records import Inputs, Labels
+from xel_model.networks.scores import NamedValues, Scores
+from xel_model.ops import segment_max, segment_sum
 
 _SOURCES, _TARGETS = ("name", "context", "document"), ("title", "article")
 COSINES = tuple(f"{source}_and_{target}" for source, target in product(_SOURCES, _TARGETS))

@@ -5,10 +5,12 @@ same order. `entities` are the distinct entities among the candidates.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from xel_model.arrays import Array
+from xel_model.candidates.search import Search, SearchSettings
 from xel_model.encoding.windows import Windows
+from xel_model.text.tokens import Tokens
 
 # A mention's label is the index of its right candidate, or one of these.
 NIL = -1  # the KB has no entity for it
@@ -54,6 +56,31 @@ class Signal:
 
     values: Array  # [candidates]
     slopes: Array  # [candidates] how fast the candidate's logit rises with the value
+
+
+class Ranker(Protocol):
+    """A trained network of any preset."""
+
+    search: SearchSettings  # how its candidates are found
+    batch_characters: int  # the most text that one batch may hold
+    has_encoder: bool  # then it is a TextReader too
+
+    @property
+    def is_on_gpu(self) -> bool: ...
+
+    def inputs(self, search: Search) -> Inputs[Array]: ...
+
+    def predict(self, inputs: Any) -> Predictions: ...
+
+    def signals(self, inputs: Any) -> dict[str, Signal]:
+        """What it read of each candidate, by the name of the input."""
+
+
+class TextReader(Protocol):
+    def windows(self, tokens: Tokens) -> Windows: ...
+
+    def encode(self, windows: Windows) -> Array:
+        """A vector for each token."""
 
 
 class Scorer(Protocol):

@@ -13,7 +13,7 @@ from xel_model.candidates.search import Search, SearchSettings
 from xel_model.errors import UserError
 from xel_model.features.lexical import LEXICAL_FEATURES, lexical_features
 from xel_model.features.sequences import Sequences, english_leads
-from xel_model.networks.base import RATE_SHARE, NamedValues, Network, Scores, list_loss
+from xel_model.networks.base import RATE_SHARE, Network, list_loss
 from xel_model.networks.layers.binning import Binning
 from xel_model.networks.layers.convolution import Convolution, mean_pool
 from xel_model.networks.layers.decomposition import Decomposition
@@ -21,6 +21,7 @@ from xel_model.networks.layers.fine_context import FineContext
 from xel_model.networks.layers.matching import PerspectiveMatching
 from xel_model.networks.layers.no_answer import NoAnswer
 from xel_model.networks.records import Inputs, Labels
+from xel_model.networks.scores import NamedValues, Scores
 
 _SENTENCE_REACH, _CHAIN_PIECES, _LEAD_PIECES, _MENTION_PIECES = 24, 96, 48, 4
 _WIDEST_LAYER, _WIDEST_TENSOR = 100, 10  # wider ones learn at a lower rate

@@ -8,6 +8,7 @@ from xel_model.arrays import Array, best_per_group, expand_ranges, find_sorted, 
 from xel_model.candidates.known_names import KnownNames, is_lower_case_nearby, is_outermost, span_keys
 from xel_model.kb import lexicon
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.key_table import factorise
 from xel_model.tagging.words import COUNT_FEATURES, count_features
 from xel_model.text.characters import CASELESS, LOWER, UNSPACED, UPPER
 from xel_model.text.tokens import Tokens
@@ -35,7 +36,7 @@ class Places:
     text: Array  # the number of each token's text
     word: Array  # its place among the distinct words
     shape: Array  # [tokens, SHAPE_FEATURES]
-    roles: Array  # [tokens, ROLES]: rows of `names`
+    roles: list[tuple[Array, Array]]  # for each role, its tokens and the longest of the `names` that each has it in
     names: Array  # [known names + 1, NAME_FEATURES]; the last row, of zeros, is no name
     name_spans: Array  # their sorted `span_keys`
     unspaced: Unspaced
@@ -99,32 +100,32 @@ def _name_features(kb: KnowledgeBase, lang: str, tokens: Tokens, known: KnownNam
     return features
 
 
-def _roles(known: KnownNames, size: int) -> Array:
-    """The longest name that each token has each role in."""
-    roles = np.full((size, ROLES), len(known))
+def _roles(known: KnownNames) -> list[tuple[Array, Array]]:
     length = known.last - known.first
-    roles[known.first[length == 1], 0] = np.flatnonzero(length == 1)
-    long = np.flatnonzero(length > 1)
+    whole, long = np.flatnonzero(length == 1), np.flatnonzero(length > 1)
     name, inner = expand_ranges(known.first[long] + 1, known.last[long] - 1)
-    for role, (names, token) in enumerate(
-        [(long, known.first[long]), (long, known.last[long] - 1), (long[name], inner)], 1
-    ):
+    roles = [(known.first[whole], whole)]
+    for names, token in ((long, known.first[long]), (long, known.last[long] - 1), (long[name], inner)):
         best = best_per_group(token, length[names], 1)
-        roles[token[best], role] = names[best]
+        roles.append((token[best], names[best]))
     return roles
 
 
 def _unspaced(kb: KnowledgeBase, lang: str, tokens: Tokens, pieces: Pieces) -> Unspaced:
     token = np.flatnonzero((tokens.kind == UNSPACED) & (len(pieces.ids) > 0))
     piece = np.maximum(np.searchsorted(pieces.start, tokens.start[token], "right") - 1, 0)
-    ids, row = np.unique(pieces.ids[piece], return_inverse=True)
+    row, example = factorise(pieces.ids[piece])
     features = np.zeros((len(token), COUNT_FEATURES + 2), np.float32)
     if len(token):
         features[:, -2], features[:, -1] = np.diff(piece, prepend=-1) > 0, np.diff(piece, append=len(pieces.ids)) > 0
         if own := kb.wikis.get(lang):
             first, keys = lexicon.character_pairs(tokens)
-            features[np.searchsorted(token, first), :-2] = count_features(own.lexicon.counts(keys))
-    return Unspaced(token, row, kb.vocabulary(lang).vectors(ids), features)
+            pair, pairs = factorise(keys)
+            counts = own.lexicon.counts(keys[pairs])
+            is_known = counts.any(axis=1)  # the others' features are zeros
+            pair = np.where(is_known, is_known.cumsum() - 1, -1)[pair]
+            features[np.searchsorted(token, first[pair >= 0]), :-2] = count_features(counts[is_known])[pair[pair >= 0]]
+    return Unspaced(token, row, kb.vocabulary(lang).vectors(pieces.ids[piece[example]]), features)
 
 
 def describe_places(kb: KnowledgeBase, lang: str, tokens: Tokens, pieces: Pieces, known: KnownNames) -> Places:
@@ -132,7 +133,7 @@ def describe_places(kb: KnowledgeBase, lang: str, tokens: Tokens, pieces: Pieces
         tokens.owner,
         tokens.distinct.of_token,
         _shapes(tokens),
-        _roles(known, len(tokens)),
+        _roles(known),
         _name_features(kb, lang, tokens, known),
         span_keys(known.first, known.last),
         _unspaced(kb, lang, tokens, pieces),

@@ -1,16 +1,18 @@
 """Run a trained tagger over a batch of texts."""
 
-from functools import partial
+from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
-import torch
 
+from xel_model import ops
 from xel_model.arrays import Array
 from xel_model.candidates.detection import Found
 from xel_model.candidates.known_names import KnownNames
 from xel_model.kb.entity_types import Label
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.tagging.network import TaggerNetwork, fast_precision, likely_spans
+from xel_model.tagging.convolution import Convolution, residual_stack
+from xel_model.tagging.layers import DILATIONS, TaggerConfig, TaggerLayers, likely_spans
 from xel_model.tagging.places import describe_places
 from xel_model.tagging.words import describe_words
 from xel_model.text.tokens import Tokens
@@ -20,43 +22,39 @@ from xel_model.vectors.vocabulary import Pieces
 _CACHED_LANGUAGES = 4
 
 
-class Tagger:
-    """It always runs on the CPU, beside the search for candidates."""
+class Tagger(TaggerLayers):
+    """It always runs on the CPU, beside the search for candidates. Threads may share it."""
 
-    def __init__(self, network: TaggerNetwork, kb: KnowledgeBase) -> None:
-        self.network, self._kb = network.for_linking(), kb
-        self._words: dict[str, WordCache] = {}
+    def __init__(self, config: TaggerConfig, weights: Mapping[str, Array], kb: KnowledgeBase) -> None:
+        self.config, self._kb, stored = config, kb, ops.as_attributes(weights)
+        vars(self).update(vars(stored))
+        self._convolutions = [
+            Convolution(stored.layers[number].weight[:, :, 0], stored.layers[number].bias, dilation)
+            for number, dilation in enumerate(DILATIONS)
+        ]
+        self._word_cache = lru_cache(_CACHED_LANGUAGES)(self._new_word_cache)
 
-    def _encode(self, lang: str, spellings: list[str]) -> Array:
-        return self.network.encode_words(
-            describe_words(self._kb, lang, spellings), self._kb.vocabulary(lang), lang
-        ).numpy()
+    def _convolve(self, tokens: Array, rows: Array) -> Array:
+        return residual_stack(self._convolutions, tokens, rows)
 
-    def _word_vectors(self, lang: str, tokens: Tokens) -> Array:
-        cache = self._words.pop(lang, None) or WordCache(
-            partial(self._encode, lang), (np.float32, self.network.config.width)
-        )
-        self._words[lang] = cache
-        if len(self._words) > _CACHED_LANGUAGES:
-            del self._words[next(iter(self._words))]
-        return cache.rows(tokens)
+    def _new_word_cache(self, lang: str) -> WordCache:
+        def encode(spellings: list[str]) -> Array:
+            return self.encode_words(describe_words(self._kb, lang, spellings), self._kb.vocabulary(lang), lang)
 
-    @torch.inference_mode()
+        return WordCache(encode, (np.float32, len(self.mix_word.weight)))
+
     def tag(self, lang: str, tokens: Tokens, pieces: Pieces, context: Array | None, known: KnownNames) -> Found:
         """Every span that may be a name. They overlap. `context` is an encoder's vector for each token."""
         nothing = Found.untyped(np.zeros(0, np.int64), np.zeros(0, np.int64), is_name=True)
         if not len(tokens):
             return nothing
         places = describe_places(self._kb, lang, tokens, pieces, known)
-        words = torch.from_numpy(self._word_vectors(lang, tokens))
-        with fast_precision(words.device):
-            hidden = self.network.encode_places(places, words, None if context is None else torch.from_numpy(context))
-            edges = self.network.edges(hidden).float().numpy()
+        hidden = self.encode_places(places, self._word_cache(lang).rows(tokens), context)
+        edges = self.mark_edges(hidden)
         first, last = likely_spans(edges, tokens.opens_paragraph)
         if not len(first):
             return nothing
-        with fast_precision(words.device):
-            chances = self.network.judge_spans(places, hidden, edges, first, last).softmax(1).numpy()
+        chances = ops.softmax(self.judge_spans(places, hidden, edges, first, last))
         types = chances[:, : Label.CONCEPT]
         chance = types.sum(axis=1)
         return Found(first, last, np.ones(len(first), bool), chance, types / np.maximum(chance, 1e-9)[:, None])

@@ -74,7 +74,7 @@ def describe_words(kb: KnowledgeBase, lang: str, spellings: list[str]) -> Array:
     counts[:, 2] = count_features(kb.english.lexicon.counts(keys))
     if own:
         counts[:, 0] = count_features(own.lexicon.counts(keys))
-        counts[:, 1] = count_features(own.lexicon.base_counts(lower))
+        counts[:, 1] = count_features(own.lexicon.base_counts(forms)[forms.token_offsets[:size]])
 
     pieces = kb.vocabulary(lang).pieces(forms)
     offsets = pieces.at(forms.text_offsets)

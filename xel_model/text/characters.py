@@ -1,15 +1,17 @@
 """How each character is folded and classed. Tables fill as characters are first seen."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
 import xxhash
 from anyascii import anyascii
 
-from xel_model.arrays import Array, mix
+from xel_model.arrays import Array, mix, offsets_of, sorted_set
 
 # An ATTACHED character belongs to the one before it: an accent, a joiner, part of a Hangul syllable.
 UNSEEN, SPACE, PUNCTUATION, LETTER, UNSPACED, ATTACHED = range(6)
@@ -25,6 +27,21 @@ _CODE_POINTS = _NOT_SINGLE = 0x110000
 
 def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+class Lines(NamedTuple):
+    """Strings as arrays."""
+
+    codes: Array  # their code points, end to end
+    offsets: Array  # [strings + 1]
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> "Lines":
+        return cls(code_points("".join(strings)), offsets_of(np.fromiter(map(len, strings), np.int64, len(strings))))
+
+    def strings(self) -> list[str]:
+        text = self.codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return [text[start:end] for start, end in pairwise(self.offsets.tolist())]
 
 
 @cache
@@ -63,23 +80,24 @@ class Translation(dict[int, str]):
         """The one code point that each becomes. 0 is not yet known."""
         return np.zeros(_CODE_POINTS, np.uint32)
 
-    def of_all(self, lines: list[str]) -> list[str]:
-        """Many lines at once, through an array, which is several times as fast. ASCII must stay as it is."""
-        text = "\n".join(lines)
-        if text.isascii():
-            return lines
-        if text.count("\n") >= len(lines):
-            return [line.translate(self) for line in lines]
-        codes = code_points(text)
+    def of_lines(self, lines: Lines) -> Lines:
+        """Through an array, which is several times as fast as str.translate."""
+        codes = lines.codes
         if not (changed := self._single.take(codes)).all():
-            for code in np.unique(codes[changed == 0]).tolist():
+            for code in sorted_set(codes[changed == 0]).tolist():
                 self._single[code] = ord(self[code]) if len(self[code]) == 1 and code else _NOT_SINGLE
             changed = self._single.take(codes)
-        is_single = changed != _NOT_SINGLE
-        translated = np.where(is_single, changed, codes).tobytes().decode("utf-32-le", "surrogatepass").split("\n")
-        for line in set(np.searchsorted(np.flatnonzero(codes == ord("\n")), np.flatnonzero(~is_single)).tolist()):
-            translated[line] = lines[line].translate(self)
-        return translated
+        if not len(others := np.flatnonzero(changed == _NOT_SINGLE)):
+            return Lines(changed, lines.offsets)
+        written, lengths = Lines.of(list(map(self.__getitem__, codes[others].tolist()))), np.ones(len(codes), np.int64)
+        lengths[others] = np.diff(written.offsets)
+        changed = changed.repeat(lengths)
+        changed[changed == _NOT_SINGLE] = written.codes
+        return Lines(changed, offsets_of(lengths)[lines.offsets])
+
+    def of_all(self, strings: list[str]) -> list[str]:
+        """ASCII must stay as it is."""
+        return strings if all(map(str.isascii, strings)) else self.of_lines(Lines.of(strings)).strings()
 
 
 _FOLDED = Translation(_fold)
@@ -115,7 +133,8 @@ def without_accents(folded: str) -> str:
     return folded if folded.isascii() else folded.translate(_UNACCENTED)
 
 
-all_by_sound, all_without_accents, all_simplified = _HOMOPHONES.of_all, _UNACCENTED.of_all, _SIMPLIFIED.of_all
+all_without_accents, all_simplified = _UNACCENTED.of_all, _SIMPLIFIED.of_all
+lines_without_accents, lines_by_sound = _UNACCENTED.of_lines, _HOMOPHONES.of_lines
 
 
 def _kind(character: str) -> int:

@@ -8,6 +8,7 @@ from xel_model.text.tokens import SequenceHasher, Tokens
 
 WORD, STEM, SOUNDS, PAIR, STEMS, LETTERS, INITIALS = range(7)
 STEM_LETTERS = 4
+MAX_NAMES_PER_TERM = 48  # a search reads no more, however large the KB
 _LONGEST_ABBREVIATION = 3
 _SHORTEST_KEY_WORD = 4  # shorter words, such as "of" and "de", may be left out of an acronym
 

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xel_model.arrays import Array, mix, offsets_of, rank_in_runs
+from xel_model.arrays import Array, mix, offsets_of
+from xel_model.compiled import compiled
+from xel_model.key_table import factorise
 from xel_model.text.characters import ATTACHED, LETTER, PUNCTUATION, SPACE, TABLES, UNSPACED, UPPER, code_points
 
 _BASE = 0x9FB21C651E98DF25
@@ -42,6 +44,39 @@ class SequenceHasher:
         return mix((self._sums[last] - self._sums[first]) * self._inverses[first])
 
 
+@compiled
+def _find_tokens(kinds: Array) -> tuple[Array, Array, Array]:
+    """The start, end and kind of each. The text ends with a space."""
+    start, end = np.empty(len(kinds) + 1, np.int64), np.empty(len(kinds) + 1, np.int64)
+    kind = np.empty(len(kinds) + 1, np.uint8)
+    started = ended = 0
+    before = SPACE
+    for at in range(len(kinds)):  # with no branch that the processor would often guess wrongly
+        own = int(kinds[at])
+        if own != ATTACHED:
+            is_new = (own != LETTER) | (before != LETTER)
+            start[np.uintp(started)], end[np.uintp(ended)], kind[np.uintp(started)] = at, at, own
+            started += is_new & (own != SPACE)
+            ended += is_new & (before != SPACE)
+            before = own
+    return start[:started].copy(), end[:started].copy(), kind[:started].copy()
+
+
+@compiled
+def _sum_letters(codes: Array, start: Array, end: Array, kinds: Array, values: Array, letters: int) -> Array:
+    """Each token's letters, weighted by their places. An attached character has the place of its carrier."""
+    sums = np.empty(len(start), np.uint64)
+    for token in range(len(start)):
+        total, count = np.uint64(0), -1
+        for at in range(start[token], end[token]):
+            code = codes[np.uintp(at)]
+            count += int(kinds[code] != ATTACHED)
+            place = np.uintp(count & len(_PLACES) - 1)
+            total += values[code] * _PLACES[place] * np.uint64(place < np.uintp(letters))
+        sums[token] = total
+    return sums
+
+
 class DistinctWords(NamedTuple):
     example: Array  # one token for each word
     of_token: Array  # each token's word
@@ -54,20 +89,7 @@ class Tokens:
         self.text = "\n".join([*texts, ""])
         self.text_offsets = offsets_of([len(text) + 1 for text in texts])
         self.codes = code_points(self.text)
-        kinds = TABLES.kinds(self.codes)
-        attached = kinds == ATTACHED
-        self._attached = attached
-        if attached.any():
-            places = np.flatnonzero(attached)
-            carrier = places - rank_in_runs(places - np.arange(len(places))) - 1
-            kinds[places] = np.where(carrier < 0, SPACE, kinds[carrier])
-        inside = kinds != SPACE
-        continues = np.zeros(len(kinds) + 1, bool)
-        continues[1:-1] = (kinds[1:] == LETTER) & (kinds[:-1] == LETTER) | attached[1:]
-        self._inside = inside
-        self.start = np.flatnonzero(inside & ~continues[:-1])
-        self.end = np.flatnonzero(inside & ~continues[1:]) + 1
-        self.kind = kinds.take(self.start)
+        self.start, self.end, self.kind = _find_tokens(TABLES.kinds(self.codes))
         self.case = TABLES.case.take(self.codes.take(self.start))
         self.token_offsets = np.searchsorted(self.start, self.text_offsets)
         self.owner = np.repeat(np.arange(len(texts)), np.diff(self.token_offsets))
@@ -75,21 +97,8 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.start)
 
-    @cached_property
-    def _places(self) -> Array:
-        """Each character's place in its token, modulo 256. An attached one shares the place of its carrier."""
-        steps = np.cumsum(~self._attached, dtype=np.uint8)
-        starts = np.append(0, self.start)
-        return steps - steps.take(starts).repeat(np.append(self.start, len(steps)) - starts)
-
     def _hash_letters(self, table: Array, letters: int | None = None) -> Array:
-        """Of each token, from the value that the table has for each code point."""
-        if not len(self):
-            return np.zeros(0, np.uint64)
-        weighted = table.take(self.codes)
-        weighted *= _PLACES.take(self._places)
-        weighted *= self._inside & (self._places < letters) if letters else self._inside
-        return mix(np.add.reduceat(weighted, self.start))
+        return mix(_sum_letters(self.codes, self.start, self.end, TABLES.kind, table, letters or len(_PLACES)))
 
     @cached_property
     def hashes(self) -> Array:
@@ -98,9 +107,7 @@ class Tokens:
 
     @cached_property
     def distinct(self) -> DistinctWords:
-        hashes, of_token = np.unique(self.hashes, return_inverse=True)
-        example = np.empty(len(hashes), np.int64)
-        example[of_token] = np.arange(len(self))
+        of_token, example = factorise(self.hashes)
         return DistinctWords(example, of_token)
 
     @cached_property

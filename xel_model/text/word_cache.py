@@ -1,35 +1,38 @@
 """What is worked out for a word is kept, as most words come again."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from xel_model.arrays import Array
+from xel_model.key_table import KeyTable
 from xel_model.text.tokens import Tokens
 
 _MOST_WORDS = 150_000
 
 
 class WordCache:
-    """A row of numbers for each word, whatever its case. When it is full it starts afresh."""
+    """A row of numbers for each word, whatever its case. When it is full it starts afresh. Threads may share it."""
 
     def __init__(self, compute: Callable[[list[str]], Array], row: DTypeLike) -> None:
-        self._compute = compute
-        self._places: dict[int, int] = {}
+        self._compute, self._lock = compute, threading.Lock()
+        self._places = KeyTable()
         self._rows: Array = np.zeros(_MOST_WORDS, row)  # pages are not touched until they are used
 
     def rows(self, tokens: Tokens) -> Array:
         """The row of each of `tokens.distinct`."""
-        keys = tokens.hashes[tokens.distinct.example].tolist()
-        if len(keys) > _MOST_WORDS:
-            return self._compute(tokens.spellings(tokens.distinct.example))
-        if len(self._places) + len(keys) > _MOST_WORDS:
-            self._places = {}
-        known = len(self._places)
-        places = np.array([self._places.get(key, -1) for key in keys], np.int64)
-        if len(new := np.flatnonzero(places < 0)):
-            places[new] = known + np.arange(len(new))
-            self._rows[places[new]] = self._compute(tokens.spellings(tokens.distinct.example[new]))
-            self._places.update(zip((keys[index] for index in new.tolist()), places[new].tolist(), strict=True))
-        return self._rows[places]
+        words = tokens.distinct.example
+        if len(words) > _MOST_WORDS:
+            return self._compute(tokens.spellings(words))
+        keys = tokens.hashes[words]
+        with self._lock:
+            if len(self._places) + len(keys) > _MOST_WORDS:
+                self._places = KeyTable()
+            places = self._places.find(keys)
+            if len(new := np.flatnonzero(places < 0)):
+                rows = self._compute(tokens.spellings(words[new]))  # if this raises, nothing has changed
+                places[new] = self._places.add(keys[new])[0]
+                self._rows[places[new]] = rows
+            return self._rows.take(places, axis=0)

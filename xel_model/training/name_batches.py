@@ -13,16 +13,8 @@ from xel_model.arrays import Array, expand_ranges, look_up, mix, saturating
 from xel_model.candidates.known_names import KnownNames, known_names, span_keys
 from xel_model.kb.entity_types import Label
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.tagging.network import (
-    EDGES,
-    ENDS,
-    INSIDE,
-    MAX_NAME_TOKENS,
-    STARTS,
-    TaggerNetwork,
-    fast_precision,
-    likely_spans,
-)
+from xel_model.tagging.layers import EDGES, ENDS, INSIDE, MAX_NAME_TOKENS, STARTS, likely_spans
+from xel_model.tagging.network import TaggerNetwork, fast_precision
 from xel_model.tagging.places import Places, describe_places
 from xel_model.text.characters import UNSPACED
 from xel_model.text.tokens import Tokens
@@ -132,7 +124,7 @@ def tagger_loss(
 
 
 def _loss(network: TaggerNetwork, batch: NameBatch, hidden: Tensor) -> Tensor:
-    edges = network.edges(hidden).float()
+    edges = network.mark_edges(hidden)
     doubtful = np.zeros(len(edges), bool)
     doubtful[expand_ranges(batch.first[batch.label == DOUBTFUL], batch.last[batch.label == DOUBTFUL])[1]] = True
     loss = _edge_loss(edges, batch, doubtful) / 2

@@ -9,8 +9,8 @@ from xel_model.errors import UserError
 from xel_model.kb.reader import KnowledgeBase
 from xel_model.networks.base import Network
 from xel_model.networks.contextual import ContextualNetwork
-from xel_model.networks.default import DefaultConfig
-from xel_model.networks.model import build_network, load_networks
+from xel_model.networks.ranking import DefaultConfig
+from xel_model.networks.saving import build_network, load_networks
 from xel_model.storage import files
 from xel_model.stored_model import CONFIG, CONTEXTUAL, DEFAULT, ENCODER, RANKER, TAGGER, check_model
 from xel_model.tagging.network import TaggerNetwork

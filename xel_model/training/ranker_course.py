@@ -9,9 +9,11 @@ import torch
 
 from xel_model.arrays import Array
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.networks.base import Network, Scores, segment_max
+from xel_model.networks.base import Network
 from xel_model.networks.devices import mixed_precision, to_device
 from xel_model.networks.records import NIL, LabelledBatch
+from xel_model.networks.scores import Scores
+from xel_model.ops import segment_max
 from xel_model.training.batches import Steps
 from xel_model.training.pair_sets import Split
 from xel_model.training.processes import Processes

@@ -14,7 +14,8 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from xel_model.arrays import Array
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.tagging.network import FULL_WIDTH, TaggerNetwork
+from xel_model.tagging.layers import FULL_WIDTH
+from xel_model.tagging.network import TaggerNetwork
 from xel_model.tagging.words import WORD, describe_words
 from xel_model.text.tokens import Tokens
 from xel_model.text.word_cache import WordCache

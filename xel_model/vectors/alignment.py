@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xel_model.arrays import Array, mix, unit_rows
+from xel_model.arrays import Array, mix
 from xel_model.text.characters import fold_name
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.word_files import WordVectors
 
 _RIDGE = 1e-3

@@ -9,7 +9,7 @@ import orjson
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer, models, normalizers
 
-from xel_model.arrays import Array, quantise, unit_rows
+from xel_model.arrays import Array
 from xel_model.errors import UserError
 from xel_model.storage import files
 from xel_model.storage.backends import FileInfo, is_remote
@@ -18,7 +18,8 @@ from xel_model.storage.columns import writing_columns
 from xel_model.text.characters import UNSPACED, fold_name
 from xel_model.text.languages import ENGLISH, wiki_code
 from xel_model.text.tokens import Tokens
-from xel_model.vectors.vocabulary import WORD_START
+from xel_model.vector_math import quantise, unit_rows
+from xel_model.vectors.unigram import WORD_START, trie_columns
 from xel_model.vectors.word_files import read_word_vectors
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -76,7 +77,8 @@ def store_vocabulary(source: VectorSource, folder: str) -> None:
         tokenizer, table = _from_word_file(source.paths[0].path)
     else:
         tokenizer, table = _from_model(*_model_files(source))
-    model = orjson.loads(tokenizer.to_str())["model"]
+    described = tokenizer.to_str().encode()
+    model = orjson.loads(described)["model"]
     unknown = model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
     centre = _from_word_file(source.centre_on.path)[1] if source.centre_on else table
     if centre.shape[1] != table.shape[1]:
@@ -88,7 +90,7 @@ def store_vocabulary(source: VectorSource, folder: str) -> None:
     with writing_columns(folder) as columns:
         for first in range(0, len(table), 1 << 15):
             columns.append(table=quantise(table[first : first + (1 << 15)] - mean))
-        columns.append(tokenizer=np.frombuffer(tokenizer.to_str().encode(), np.uint8))
+        columns.append(tokenizer=np.frombuffer(described, np.uint8), **trie_columns(tokenizer, model))
         columns.append(unknown=np.array([-1 if unknown is None else unknown]))
 
 

@@ -1,20 +1,23 @@
 """Word vectors behind one interface: text to pieces, and pieces to vectors."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import accumulate, chain, compress
-from operator import eq
+from functools import cached_property, lru_cache, partial
+from itertools import chain, compress
 
 import numpy as np
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer
 
-from xel_model.arrays import Array, expand_ranges, factorise, offsets_of, unit_rows
+from xel_model.arrays import Array
+from xel_model.compiled import compiled
+from xel_model.key_table import KeyTable, factorise
 from xel_model.storage.columns import Columns
 from xel_model.text.characters import LETTER, UNSPACED, all_simplified
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import unit_rows
+from xel_model.vectors.unigram import Splits, Unigram
 
-WORD_START = "▁"
 _CACHED_WORDS = 400_000
 _LONGEST_WORD = 40
 _LONGEST_RUN = 256
@@ -32,12 +35,48 @@ class Pieces:
         return np.searchsorted(self.start, offsets)
 
 
+def _in_order(parts: list[Pieces]) -> Pieces:
+    if len(parts := [part for part in parts if len(part.ids)] or parts[:1]) == 1:
+        return parts[0]
+    ids, start = np.concatenate([part.ids for part in parts]), np.concatenate([part.start for part in parts])
+    order = np.argsort(start, kind="stable")
+    return Pieces(ids[order], start[order])
+
+
+def _written(store: Array, at: int, values: Array) -> Array:
+    if at + len(values) > len(store):
+        store = np.resize(store, 2 * (at + len(values)))
+    store[at : at + len(values)] = values
+    return store
+
+
+@compiled
+def _recall(words: Array, starts: Array, offsets: Array, pieces: Array) -> tuple[Array, Array]:
+    size = 0
+    for word in words:
+        size += offsets[word + 1] - offsets[word]
+    ids, start, size = np.empty(size, np.int64), np.empty(size, np.int64), 0
+    for at in range(len(words)):
+        for piece in range(offsets[words[at]], offsets[words[at] + 1]):
+            ids[size], start[size] = pieces[piece], starts[at]
+            size += 1
+    return ids, start
+
+
 class Vocabulary:
+    """Threads may share it."""
+
     def __init__(self, columns: Columns) -> None:
         self.table = columns["table"]
         self._columns = columns
         self._unknown = int(columns["unknown"][0])
-        self._word_pieces: dict[int, tuple[int, ...]] = {}
+        self._lock = threading.Lock()
+        self._words = KeyTable()
+        self._word_offsets, self._word_pieces = np.zeros(1, np.int64), np.zeros(0, np.int32)
+
+    @cached_property
+    def _unigram(self) -> Unigram | None:
+        return Unigram(self._columns) if "trie" in self._columns.layout else None
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -54,63 +93,56 @@ class Vocabulary:
         return self._columns.layout["table"]["checksum"]
 
     def vectors(self, ids: Array) -> Array:
-        return unit_rows(self.table[ids])
+        return unit_rows(self.table.take(ids, axis=0))
 
     def pieces(self, tokens: Tokens) -> Pieces:
-        words, runs = self._of_words(tokens), self._of_unspaced_runs(tokens)
-        if not len(runs.ids):
-            return words
-        start = np.concatenate([words.start, runs.start])
-        order = np.argsort(start, kind="stable")
-        return Pieces(np.concatenate([words.ids, runs.ids])[order], start[order])
+        return _in_order([self._of_words(tokens), self._of_unspaced_runs(tokens)])
 
     def _of_words(self, tokens: Tokens) -> Pieces:
         words = np.flatnonzero((tokens.kind == LETTER) & (tokens.end - tokens.start <= _LONGEST_WORD))
-        hashes, inverse = factorise(tokens.verbatim_hashes[words])
-        if len(self._word_pieces) > _CACHED_WORDS:
-            self._word_pieces = {}
-        known, keys = self._word_pieces, hashes.tolist()
-        if new := [index for index, key in enumerate(keys) if key not in known]:
-            example = np.empty(len(keys), np.int64)
-            example[inverse] = words
-            spellings = tokens.slices(tokens.start[example[new]], tokens.end[example[new]])
-            known.update(zip((keys[index] for index in new), self._encode_words(spellings), strict=True))
-        encoded = [known[key] for key in keys]
-        offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
-        ids = np.fromiter(chain.from_iterable(encoded), np.int64, offsets[-1])
-        word, positions = expand_ranges(offsets.take(inverse), offsets[1:].take(inverse))
-        return Pieces(ids.take(positions), tokens.start.take(words).take(word))
+        keys = tokens.verbatim_hashes.take(words)
+        with self._lock:
+            if len(self._words) > _CACHED_WORDS:
+                self._words = KeyTable()
+            numbers, known = self._words.find(keys), len(self._words)
+            if len(absent := np.flatnonzero(numbers < 0)):
+                ids, counts = self._split_words(tokens.spellings(words[absent[factorise(keys[absent])[1]]]))
+                end = self._word_offsets[known]
+                self._word_offsets = _written(self._word_offsets, known + 1, end + counts.cumsum())
+                self._word_pieces = _written(self._word_pieces, end, ids)
+                numbers[absent] = self._words.add(keys[absent])[0]
+            return Pieces(*_recall(numbers, tokens.start.take(words), self._word_offsets, self._word_pieces))
 
-    def _encode_words(self, words: list[str]) -> list[tuple[int, ...]]:
-        return [() if self._unknown in ids else ids for ids, _ in self._encode(words, with_offsets=False)]
+    def _split_words(self, words: list[str]) -> tuple[Array, Array]:
+        """The pieces, and how many each word has. A word that the vocabulary cannot spell has none."""
+        if self._unigram:
+            parts = [word.split() for word in self._unigram.normalised(words)]
+            splits = self._unigram.split(list(chain.from_iterable(parts)))
+            word = np.arange(len(words)).repeat(list(map(len, parts))).repeat(splits.counts)
+        else:
+            splits = self._split_by_tokenizer(words)
+            word = np.arange(len(words)).repeat(splits.counts)
+        is_spelt = np.bincount(word, splits.ids == self._unknown, len(words))[word] == 0
+        return splits.ids[is_spelt], np.bincount(word[is_spelt], minlength=len(words))
 
-    @cached_property
-    def _only_marks_words(self) -> bool:
-        """Whether the tokenizer's model is given each normalised word as it is, after a WORD_START."""
-        tokenizer, probe = self.tokenizer, "aB1é中ー"
-        added = tokenizer.get_added_tokens_decoder().values()
-        return (
-            isinstance(tokenizer.model, models.Unigram)
-            and bool(tokenizer.normalizer and tokenizer.pre_tokenizer)
-            and not any(token.content.isalnum() for token in added)
-            and [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(probe)] == [WORD_START + probe]
-        )
+    def _split_by_tokenizer(self, words: list[str]) -> Splits:
+        encode = partial(self.tokenizer.encode, is_pretokenized=True, add_special_tokens=False)
+        encoded = [encode([word]) for word in words]
+        ids = np.fromiter(chain.from_iterable(word.ids for word in encoded), np.int64)
+        start = np.fromiter((start for word in encoded for start, _ in word.offsets), np.int64)
+        return Splits(ids, start, np.fromiter(map(len, encoded), np.int64))
 
-    def _encode(self, words: list[str], *, with_offsets: bool) -> Iterator[tuple[tuple[int, ...], Sequence[int]]]:
-        """Each word's pieces, and where each begins in it. The model alone is twice as fast as the whole tokenizer."""
-        tokenizer, plain = self.tokenizer, set()
-        if self._only_marks_words:
-            normalised = tokenizer.normalizer.normalize_str(" ".join(words)).split(" ")
-            plain = set(compress(words, map(eq, words, normalised)))
-        split = tokenizer.model.tokenize
-        for word in words:
-            if word in plain:
-                pieces = split(WORD_START + word)
-                ends = accumulate([len(piece.value) for piece in pieces[:-1]]) if with_offsets else ()
-                yield tuple([piece.id for piece in pieces]), [0, *[end - len(WORD_START) for end in ends]]
-            else:
-                encoding = tokenizer.encode([word], is_pretokenized=True, add_special_tokens=False)
-                yield tuple(encoding.ids), [start for start, _ in encoding.offsets]
+    def _split_runs(self, runs: list[str], starts: Array) -> Iterator[Pieces]:
+        """Only the tokenizer knows where the pieces stand in a run that normalising makes longer or shorter."""
+        is_plain = np.zeros(len(runs), bool)
+        if self._unigram:
+            normal = self._unigram.normalised(runs)
+            is_plain[:] = [len(new) == len(old) and " " not in new for new, old in zip(normal, runs, strict=True)]
+            splits = self._unigram.split(list(compress(normal, is_plain.tolist())))
+            yield Pieces(splits.ids, starts[is_plain].repeat(splits.counts) + splits.start)
+        if not is_plain.all():
+            splits = self._split_by_tokenizer(list(compress(runs, ~is_plain)))
+            yield Pieces(splits.ids, starts[~is_plain].repeat(splits.counts) + splits.start)
 
     def _of_unspaced_runs(self, tokens: Tokens) -> Pieces:
         unspaced = tokens.kind == UNSPACED
@@ -121,15 +153,11 @@ class Vocabulary:
         place = np.arange(len(starts)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
         opens = place % _LONGEST_RUN == 0
         starts, ends = starts[opens], ends[np.append(opens[1:], True)]
-        pieces, offsets = zip(
-            *self._encode(all_simplified(tokens.slices(starts, ends)), with_offsets=True), strict=True
-        )
-        ids, within = (np.fromiter(chain.from_iterable(column), np.int64) for column in (pieces, offsets))
-        start = np.repeat(starts, list(map(len, pieces))) + within
-        return Pieces(ids[ids != self._unknown], start[ids != self._unknown])
+        pieces = _in_order(list(self._split_runs(all_simplified(tokens.slices(starts, ends)), starts)))
+        return Pieces(pieces.ids[pieces.ids != self._unknown], pieces.start[pieces.ids != self._unknown])
 
 
 @lru_cache(maxsize=4)
 def open_vocabulary(folder: str) -> Vocabulary:
-    """One per process and folder: loading a tokenizer takes most of a second."""
+    """One per process and folder: it remembers each word's pieces."""
     return Vocabulary(Columns(folder))

@@ -12,8 +12,8 @@ from pipelines.sample_wiki import dump_xml
 from transforms.dumps.extract import read_pages
 from transforms.dumps.identify import identify
 from transforms.dumps.xml_pages import Shard, page_elements, parse_page
-from transforms.wikitext import compiled
 from transforms.wikitext.site import Site
+from xel_model import compiled
 from xel_model.storage import files
 
 GENERATOR = random.Random(0)

@@ -4,7 +4,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from transforms.wikitext import compiled
+from tests.helpers import both_ways
 from transforms.wikitext.article import parse_article, parse_articles
 from transforms.wikitext.classify import redirect_target
 from transforms.wikitext.site import Site
@@ -228,14 +228,10 @@ def test_any_markup_gives_sound_offsets(lang):
     assert [parsed([page], Site(lang))[0] for page in pages[:30]] == rows[:30]
 
 
-def test_compiled_loops_do_as_python_does(monkeypatch):
-    """Python checks every index, and Numba none."""
-    pages, results = random_pages(2000), []
-    for shortest in (1 << 30, 0):
-        monkeypatch.setattr(compiled, "_is_loaded", False)
-        monkeypatch.setattr(compiled, "SHORTEST_COMPILED_BYTES", shortest)
-        results.append(parsed(pages, ENGLISH))
-    assert results[0] == results[1]
+def test_compiled_loops_do_as_python_does():
+    pages = random_pages(2000)
+    in_python, compiled = both_ways(lambda: parsed(pages, ENGLISH))
+    assert in_python == compiled
 
 
 def test_deep_nesting_is_dropped_not_fatal():

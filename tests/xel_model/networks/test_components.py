@@ -12,9 +12,10 @@ from xel_model import Linker
 from xel_model.candidates.search import Search, SearchSettings
 from xel_model.documents import Mention
 from xel_model.kb.reader import KnowledgeBase
+from xel_model.model import Model
 from xel_model.networks.devices import to_device
 from xel_model.networks.layers.fine_context import FineContext
-from xel_model.networks.model import Model, build_network
+from xel_model.networks.saving import build_network
 from xel_model.text.passages import Passage
 from xel_model.training.batches import labelled_batches
 from xel_model.training.holdout import Hiding, Holdout
@@ -99,7 +100,7 @@ def trained(wiki, kb, tmp_path_factory):
 
 def held_out_accuracy(wiki, kb, network, task):
     documents = examples(wiki, task, held_out=True)
-    said = [links[-1].title for links in Linker(kb, Model(network, CPU)).link_many(documents)]
+    said = [links[-1].title for links in Linker(kb, Model(network)).link_many(documents)]
     return np.mean(
         [title == document["mentions"][-1]["title"] for title, document in zip(said, documents, strict=True)]
     )

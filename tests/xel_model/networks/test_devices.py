@@ -9,7 +9,7 @@ from tests.helpers import documents
 from xel_model import Linker
 from xel_model.errors import UserError
 from xel_model.networks.devices import choose_device, to_device
-from xel_model.networks.model import build_network
+from xel_model.networks.saving import build_network
 from xel_model.stored_model import PRESETS
 from xel_model.training.batches import labelled_batches
 from xel_model.training.pair_sets import TRAIN, open_split

@@ -5,23 +5,24 @@ import pytest
 import torch
 
 from xel_model import Linker
-from xel_model.arrays import unit_rows
 from xel_model.candidates.detection import Found
 from xel_model.candidates.queries import find_mentions, join_chains
 from xel_model.documents import Document, Mention
 from xel_model.features.indicators import latent_indicators
 from xel_model.features.sequences import Sequences
-from xel_model.networks.model import Model, build_network
+from xel_model.model import Model
+from xel_model.networks.saving import build_network
 from xel_model.text.passages import Passage
 from xel_model.text.tidy import Tidy
 from xel_model.text.tokens import Tokens
+from xel_model.vector_math import unit_rows
 
 
 def fl2016(kb, **options):
     torch.manual_seed(0)
     network = build_network("fl2016", {"filters": 8, **options}, kb)
     network.sparse_weights.data.normal_(std=0.1)
-    return Linker(kb, Model(network.eval(), torch.device("cpu")))
+    return Linker(kb, Model(network.eval()))
 
 
 def opening_with_a_mention(text, lang):

@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from tests.helpers import both_ways
 from xel_model.tagging.convolution import Convolution, residual_stack
 
 
@@ -17,5 +18,5 @@ def test_the_fast_convolutions_equal_pytorchs(tokens):
     for weight, bias, dilation in layers:
         change = functional.conv1d(hidden, torch.tensor(weight), torch.tensor(bias), 1, dilation, dilation)
         hidden = hidden + change.relu() * is_token
-    fast = residual_stack([Convolution(*layer) for layer in layers], values, row)
-    np.testing.assert_allclose(fast, hidden[:, row].T, atol=5e-4)
+    for fast in both_ways(lambda: residual_stack([Convolution(*layer) for layer in layers], values, row)):
+        np.testing.assert_allclose(fast, hidden[:, row].T, atol=5e-4)

@@ -13,6 +13,7 @@ SENTENCES = [
     "{person} said that the [[lobster]] was good.",
     "Last year {person} moved to {town}.",
     "The firm {firm} has an office in {town}.",
+    "It was the last day in {town}.",  # else "Last" might be a name, for all that the wiki shows
     "In {town} they eat lobster every day.",
     "Shares of {firm} rose, and {person} was glad.",
     "They met {person} after the match. {surname} said that it was late.",
@@ -158,7 +159,7 @@ def test_links_are_spread_over_their_page_and_other_capitals_are_doubtful(world)
 def test_evaluate_scores_names_and_links_in_raw_text(world, xel, tmp_path):
     text = "Last year Anna Quixby moved to Sheffield. In Jordan they eat."
     links = labelled(text, "en", {"Anna Quixby": None, "Sheffield": "Sheffield", "Last": "Jordan"})["mentions"]
-    text += " and so on" * 300  # what is unjudged may be longer than any mention
+    text += " They eat lobster every day." * 100  # what is unjudged may be longer than any mention
     document = {"lang": "en", "text": text, "unjudged": [[text.index("Jordan"), len(text)]]}
     write_jsonl(tmp_path / "links.jsonl", [document | {"names": links}])
     write_jsonl(

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from xel_model.networks.base import segment_sum
 from xel_model.networks.layers.convolution import mean_pool
+from xel_model.ops import segment_sum
 
 # Weights start so that every layer's output varies. With PyTorch's own start, unit word vectors leave the LSTMs'
 # states near zero, the tensor layer squares that, and the branch gives one constant.

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from xel_model.networks.base import segment_sum
 from xel_model.networks.records import Inputs
+from xel_model.ops import segment_sum
 
 _SPEED = 20  # they must keep up with logits that thousands of weights move
 

@@ -1,0 +1,63 @@
+"""Operations on rows of vectors."""
+
+import numpy as np
+
+from xel_model.arrays import Array
+from xel_model.compiled import compiled, vector_helper
+
+_LARGEST_INT8 = 127
+_FEWER_FRACTION_BITS, _SPARE_EXPONENT_BITS, _EXPONENT_SHIFT = 23 - 10, 0b111 << 28, np.float32(2 ** (127 - 15))
+
+
+@vector_helper(lambda target, weight, source: np.add(target, weight * source, out=target))
+def add_scaled(target: Array, weight: np.float32, source: Array) -> None:
+    for at in range(len(target)):
+        target[at] += weight * np.float32(source[at])
+
+
+@vector_helper(lambda first, second: first.astype(np.float32) @ second)
+def dot(first: Array, second: Array) -> np.float32:
+    total = np.float32(0)
+    for at in range(len(first)):
+        total += np.float32(first[at]) * np.float32(second[at])
+    return total
+
+
+@compiled
+def _unit_rows(vectors: Array, shortest: float) -> Array:
+    rows = np.zeros(vectors.shape, np.float32)
+    for row in range(len(vectors)):
+        add_scaled(rows[row], np.float32(1 / max(np.sqrt(dot(vectors[row], vectors[row])), shortest)), vectors[row])
+    return rows
+
+
+def unit_rows(vectors: Array, shortest: float = 1e-12) -> Array:
+    """Float32 rows of length 1. Those under `shortest` are scaled as if they had that length, so zeros stay so."""
+    return _unit_rows(np.ascontiguousarray(vectors, np.int8 if vectors.dtype == np.int8 else np.float32), shortest)
+
+
+@compiled
+def _paired_dots(first_rows: Array, first: Array, second: Array, second_rows: Array) -> Array:
+    dots = np.empty(len(first_rows), np.float32)
+    for pair in range(len(dots)):
+        dots[pair] = dot(first[first_rows[pair]], second[second_rows[pair]])
+    return dots
+
+
+def paired_dots(first: Array, first_rows: Array, second: Array, second_rows: Array) -> Array:
+    """The dot product of each pair of rows, without copying them."""
+    return _paired_dots(first_rows, first, second, second_rows)
+
+
+def widened(halves: Array) -> Array:
+    """Finite float16 as float32. Moving their bits is several times as fast as NumPy's cast."""
+    bits = halves.view(np.int16).astype(np.int32)
+    bits <<= _FEWER_FRACTION_BITS
+    bits &= ~_SPARE_EXPONENT_BITS
+    return np.multiply(bits.view(np.float32), _EXPONENT_SHIFT, out=bits.view(np.float32))
+
+
+def quantise(vectors: Array) -> Array:
+    """Each row's direction in int8. The length is dropped."""
+    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True, initial=0), 1e-12)
+    return np.rint(vectors * (_LARGEST_INT8 / largest)).astype(np.int8)
