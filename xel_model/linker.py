@@ -43,12 +43,14 @@ class Prepared:
 
 
 def passage_batches(documents: Sequence[Document], budget: int) -> Iterator[tuple[str, list[Passage]]]:
-    """Passages of one language, all raw or all with mentions, up to a budget of characters, across documents."""
+    """Passages of one language, all raw or all with mentions, of about a budget of characters, across documents."""
     alike: dict[tuple[str, bool], list[Passage]] = defaultdict(list)
     for index, document in enumerate(documents):
         alike[document.lang, document.mentions is None].extend(split_passages(document, index))
     for (lang, _), passages in alike.items():
-        for batch in batched_by_size(passages, budget, _passage_size):
+        total = sum(map(_passage_size, passages)) + len(passages)
+        # Of like size, as a small last batch would cost nearly as much as a full one.
+        for batch in batched_by_size(passages, total // max(1, round(total / budget)) + 1, _passage_size):
             yield lang, batch
 
 

@@ -126,7 +126,7 @@ def linear(layer: Layer, rows: Values) -> Values:
     return product(rows, layer.weight, layer.bias)
 
 
-def unit_rows(rows: Values, shortest: float = 1e-12) -> Values:
+def unit_rows(rows: Values, shortest: float = vector_math.SHORTEST) -> Values:
     if _is_array(rows):
         return vector_math.unit_rows(rows, shortest)
     return _torch().nn.functional.normalize(rows.float(), eps=shortest)

@@ -5,6 +5,7 @@ import numpy as np
 from xel_model.arrays import Array
 from xel_model.compiled import compiled, vector_helper
 
+SHORTEST = 1e-12
 _LARGEST_INT8 = 127
 _FEWER_FRACTION_BITS, _SPARE_EXPONENT_BITS, _EXPONENT_SHIFT = 23 - 10, 0b111 << 28, np.float32(2 ** (127 - 15))
 
@@ -24,16 +25,23 @@ def dot(first: Array, second: Array) -> np.float32:
 
 
 @compiled
-def _unit_rows(vectors: Array, shortest: float) -> Array:
-    rows = np.zeros(vectors.shape, np.float32)
+def _inverse_lengths(vectors: Array, shortest: float) -> Array:
+    factors = np.empty(len(vectors), np.float32)
     for row in range(len(vectors)):
-        add_scaled(rows[row], np.float32(1 / max(np.sqrt(dot(vectors[row], vectors[row])), shortest)), vectors[row])
+        factors[row] = 1 / max(np.sqrt(dot(vectors[row], vectors[row])), shortest)
+    return factors
+
+
+def inverse_lengths(vectors: Array, shortest: float = SHORTEST) -> Array:
+    """Of rows in int8 or float32. One that is under `shortest` counts as that long."""
+    return _inverse_lengths(vectors, shortest)
+
+
+def unit_rows(vectors: Array, shortest: float = SHORTEST) -> Array:
+    """Float32 rows of length 1. Rows of zeros stay so."""
+    rows = vectors.astype(np.float32, order="C")
+    rows *= inverse_lengths(rows, shortest)[:, None]
     return rows
-
-
-def unit_rows(vectors: Array, shortest: float = 1e-12) -> Array:
-    """Float32 rows of length 1. Those under `shortest` are scaled as if they had that length, so zeros stay so."""
-    return _unit_rows(np.ascontiguousarray(vectors, np.int8 if vectors.dtype == np.int8 else np.float32), shortest)
 
 
 @compiled
@@ -59,5 +67,5 @@ def widened(halves: Array) -> Array:
 
 def quantise(vectors: Array) -> Array:
     """Each row's direction in int8. The length is dropped."""
-    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True, initial=0), 1e-12)
+    largest = np.maximum(np.abs(vectors).max(axis=1, keepdims=True, initial=0), SHORTEST)
     return np.rint(vectors * (_LARGEST_INT8 / largest)).astype(np.int8)

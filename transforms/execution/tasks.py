@@ -20,7 +20,7 @@ from xel_model.storage.publishing import is_table
 Counts = Counter[str]
 Marker = dict[str, Any]
 # Raise this when tasks write something else for the same input, so that old and new work never mix.
-WORK_VERSION = 5
+WORK_VERSION = 6
 _SHARDS_PER_FILE = 32
 _TASK_IN_PATH = re.compile(r'/([\w-]+-[0-9a-f]{16})(?=[."])')
 _log = logging.getLogger(__name__)

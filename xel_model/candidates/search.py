@@ -21,7 +21,6 @@ from xel_model.candidates.view import View
 from xel_model.kb.entities import pair_keys
 from xel_model.kb.reader import PERSON, KnowledgeBase
 from xel_model.kb.references import resolve_references
-from xel_model.text.languages import ENGLISH
 from xel_model.text.passages import Passage
 from xel_model.text.tidy import Tidy
 from xel_model.text.tokens import Tokens
@@ -61,12 +60,8 @@ class Search:
         found = self._detect(settings)
         self.mentions, queries = find_mentions(passages, self._tidied, self.tokens, found, settings.concepts)
         self.queries = queries
-        sources = settings.sources
-        if lang == ENGLISH and passages[0].mentions is None and not settings.concepts:
-            # A name found in English text is no translation of an English title.
-            sources = tuple(source for source in sources if source != "near_titles")
-        search = partial(search_names, kb, lang, sources, self.view)
-        by_name = settings.cache.recall((lang, *sources), queries, search) if settings.cache else search(queries)
+        search = partial(search_names, kb, lang, settings.sources, self.view)
+        by_name = settings.cache.recall(lang, queries, search) if settings.cache else search(queries)
         hits, self.name_evidence = by_name.hits, by_name.name_evidence
         if settings.chains:
             as_person = hits[Evidence.PLAIN_PRIOR] * (kb.column("type", hits.entity) == PERSON)

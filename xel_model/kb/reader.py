@@ -19,11 +19,12 @@ from xel_model.kb.graph import Graph
 from xel_model.kb.lexicon import Lexicon
 from xel_model.kb.names import Names
 from xel_model.kb.phrases import PhraseCounts
+from xel_model.ops import plus_at
 from xel_model.storage.columns import Columns
 from xel_model.storage.versions import hold_version
 from xel_model.text.languages import ENGLISH
 from xel_model.text.titles import normalise_title
-from xel_model.vector_math import quantise, unit_rows
+from xel_model.vector_math import unit_rows
 from xel_model.vectors.space import Space, SpaceParts
 from xel_model.vectors.vocabulary import Vocabulary, open_vocabulary
 
@@ -185,12 +186,12 @@ class KnowledgeBase:
         return types
 
     def title_vectors(self, entities: Array, lang: str) -> Array:
-        """Where an entity has a title in this language too, the mean of both titles' directions."""
+        """Where an entity has a title in this language too, the sum of both titles' directions."""
         vectors, wiki = self.column("title_vector", entities), self.vector_wiki(lang)
         if wiki and wiki.has_part("titles"):
             rows = wiki.rows_of(entities)
-            local = unit_rows(wiki.part("titles")["vector"][rows[rows != MISSING]])
-            vectors[rows != MISSING] = quantise(unit_rows(vectors[rows != MISSING]) + local)
+            local = unit_rows(wiki.part("titles")["vector"].take(rows[rows != MISSING], axis=0))
+            return plus_at(unit_rows(vectors), np.flatnonzero(rows != MISSING), local)
         return vectors
 
     def is_linkable(self, entities: Array) -> Array:

@@ -163,12 +163,9 @@ class _Tables:
         self.bare_value = np.zeros(_CODE_POINTS, np.uint64)
         self.sound_value = np.zeros(_CODE_POINTS, np.uint64)
 
-    def kinds(self, codes: Array) -> Array:
-        """The kind of each code point. The other tables hold them all afterwards."""
-        kinds = self.kind.take(codes)
-        if kinds.all():
-            return kinds
-        unseen = np.unique(codes[kinds == UNSEEN])
+    def learn(self, codes: Array) -> None:
+        """Fill in every table for these code points."""
+        unseen = sorted_set(codes)
         self.verbatim_value[unseen] = mix(unseen)
         for code in unseen.tolist():
             character, folded = chr(code), _FOLDED[code]
@@ -178,7 +175,6 @@ class _Tables:
             self.bare_value[code] = _value(without_accents(folded))
             self.sound_value[code] = _value(by_sound(folded))
             self.kind[code] = _kind(character)
-        return self.kind.take(codes)
 
 
 TABLES = _Tables()

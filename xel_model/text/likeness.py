@@ -54,11 +54,13 @@ def _find_places(short: Array, long: Array, of_letter: Array, places: Array) -> 
 @helper
 def _best_part(places: Array, short: int, long: int, common: int) -> float:
     """The parts are as long as the shorter name, but may run over either end of the longer."""
-    best = 0.0
+    best, matching = 0.0, 0
     for shift in range(1 - short, long):
         start, end = max(shift, 0), min(shift + short, long)
+        matching += int(shift + short <= long and places[end - 1] != 0) - int(shift > 0 and places[start - 1] != 0)
         # A part that ends or begins with a letter that cannot match is no better than its neighbour.
-        if places[end - 1 if shift + short <= long else start] and 2 * common > best * (short + end - start):
+        edge = end - 1 if shift + short <= long else start
+        if places[edge] and 2 * min(matching, common) > best * (short + end - start):
             best = max(best, 2 * _common_length(places, start, end) / (short + end - start))
     return best
 
@@ -78,8 +80,9 @@ def _compare(letters: Array, alphabet: int, spans: Array) -> Array:
             end += 1
         _find_places(short, long, of_letter, places)
         common = _common_length(places, 0, len(long))
-        part = _best_part(places, len(short), len(long), common) if len(long) else 1.0
-        if len(short) == len(long):
+        is_whole = max(start, end) == len(short) and (len(short) > 0 or len(long) == 0)
+        part = 1.0 if is_whole else _best_part(places, len(short), len(long), common)
+        if len(short) == len(long) and not is_whole:
             _find_places(long, short, of_letter, places)
             part = max(part, _best_part(places, len(short), len(long), common))
         result[0, pair], result[1, pair], result[2, pair] = len(first), len(second), common

@@ -13,7 +13,7 @@ import numpy as np
 from xel_model.arrays import Array, mix, offsets_of
 from xel_model.compiled import compiled
 from xel_model.key_table import factorise
-from xel_model.text.characters import ATTACHED, LETTER, PUNCTUATION, SPACE, TABLES, UNSPACED, UPPER, code_points
+from xel_model.text.characters import ATTACHED, LETTER, PUNCTUATION, SPACE, TABLES, UNSEEN, UNSPACED, UPPER, code_points
 
 _BASE = 0x9FB21C651E98DF25
 _INVERSE_BASE = pow(_BASE, -1, 2**64)
@@ -45,21 +45,26 @@ class SequenceHasher:
 
 
 @compiled
-def _find_tokens(kinds: Array) -> tuple[Array, Array, Array]:
+def _unseen(codes: Array, kinds: Array) -> Array:
+    return np.array([code for code in codes if kinds[code] == UNSEEN], np.uint32)
+
+
+@compiled
+def _find_tokens(codes: Array, kinds: Array) -> tuple[Array, Array, Array]:
     """The start, end and kind of each. The text ends with a space."""
-    start, end = np.empty(len(kinds) + 1, np.int64), np.empty(len(kinds) + 1, np.int64)
-    kind = np.empty(len(kinds) + 1, np.uint8)
+    start, end = np.empty(len(codes) + 1, np.int64), np.empty(len(codes) + 1, np.int64)
+    kind = np.empty(len(codes) + 1, np.uint8)
     started = ended = 0
     before = SPACE
-    for at in range(len(kinds)):  # with no branch that the processor would often guess wrongly
-        own = int(kinds[at])
+    for at in range(len(codes)):  # with no branch that the processor would often guess wrongly
+        own = int(kinds[codes[at]])
         if own != ATTACHED:
             is_new = (own != LETTER) | (before != LETTER)
             start[np.uintp(started)], end[np.uintp(ended)], kind[np.uintp(started)] = at, at, own
             started += is_new & (own != SPACE)
             ended += is_new & (before != SPACE)
             before = own
-    return start[:started].copy(), end[:started].copy(), kind[:started].copy()
+    return start[:started], end[:started], kind[:started]
 
 
 @compiled
@@ -89,7 +94,9 @@ class Tokens:
         self.text = "\n".join([*texts, ""])
         self.text_offsets = offsets_of([len(text) + 1 for text in texts])
         self.codes = code_points(self.text)
-        self.start, self.end, self.kind = _find_tokens(TABLES.kinds(self.codes))
+        if len(unseen := _unseen(self.codes, TABLES.kind)):
+            TABLES.learn(unseen)
+        self.start, self.end, self.kind = _find_tokens(self.codes, TABLES.kind)
         self.case = TABLES.case.take(self.codes.take(self.start))
         self.token_offsets = np.searchsorted(self.start, self.text_offsets)
         self.owner = np.repeat(np.arange(len(texts)), np.diff(self.token_offsets))

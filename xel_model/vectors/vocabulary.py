@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import chain, compress
 
 import numpy as np
@@ -35,12 +35,11 @@ class Pieces:
         return np.searchsorted(self.start, offsets)
 
 
-def _in_order(parts: list[Pieces]) -> Pieces:
-    if len(parts := [part for part in parts if len(part.ids)] or parts[:1]) == 1:
-        return parts[0]
-    ids, start = np.concatenate([part.ids for part in parts]), np.concatenate([part.start for part in parts])
-    order = np.argsort(start, kind="stable")
-    return Pieces(ids[order], start[order])
+def _merged(many: Pieces, few: Pieces) -> Pieces:
+    if not len(many.ids) or not len(few.ids):
+        return many if len(many.ids) else few
+    places = many.at(few.start)
+    return Pieces(np.insert(many.ids, places, few.ids), np.insert(many.start, places, few.start))
 
 
 def _written(store: Array, at: int, values: Array) -> Array:
@@ -96,7 +95,7 @@ class Vocabulary:
         return unit_rows(self.table.take(ids, axis=0))
 
     def pieces(self, tokens: Tokens) -> Pieces:
-        return _in_order([self._of_words(tokens), self._of_unspaced_runs(tokens)])
+        return _merged(self._of_words(tokens), self._of_unspaced_runs(tokens))
 
     def _of_words(self, tokens: Tokens) -> Pieces:
         words = np.flatnonzero((tokens.kind == LETTER) & (tokens.end - tokens.start <= _LONGEST_WORD))
@@ -153,7 +152,7 @@ class Vocabulary:
         place = np.arange(len(starts)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
         opens = place % _LONGEST_RUN == 0
         starts, ends = starts[opens], ends[np.append(opens[1:], True)]
-        pieces = _in_order(list(self._split_runs(all_simplified(tokens.slices(starts, ends)), starts)))
+        pieces = reduce(_merged, self._split_runs(all_simplified(tokens.slices(starts, ends)), starts))
         return Pieces(pieces.ids[pieces.ids != self._unknown], pieces.start[pieces.ids != self._unknown])
 
 
