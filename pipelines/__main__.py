@@ -1,6 +1,4 @@
-import sys
-
-from pipelines.cli import main
+from pipelines.cli import run_command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_command()

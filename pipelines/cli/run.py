@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pipelines.cli.parser import build_parser
 from xel_model.errors import JobError, UserError
-from xel_model.lifetime import collect_seldom
+from xel_model.lifetime import collect_seldom, exit_quickly
 
 FAILED, USER_ERROR, INTERRUPTED = 1, 2, 130
 # Set before the libraries load. NumPy's work here is too fine-grained for threads.
@@ -73,3 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(
             f"The object store failed: {error}. Check the bucket and the credentials, and run again.", USER_ERROR
         )
+
+
+def run_command() -> None:
+    exit_quickly(main)

@@ -1,11 +1,11 @@
 """The words and the other entities around each mention, as unit vectors."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from xel_model.arrays import Array
 from xel_model.candidates.search import Search
 from xel_model.features.coherence import likeliest_hits
+from xel_model.ops import segment_sum
 from xel_model.vector_math import unit_rows
 
 CONTEXTS = ("name", "near", "wide", "passage", "other_entities")
@@ -28,8 +28,7 @@ def _other_entities(search: Search) -> Array:
     weight = (search.belief[voters] * (1.1 - search.popularity[voters])).astype(np.float32)
     votes = unit_rows(search.kb.column("page_vector", search.hits.entity[voters])) * weight[:, None]
     passage = search.queries.passage
-    membership = np.ones(len(voters), np.float32), (passage[query], np.arange(len(voters)))
-    others = (csr_array(membership, shape=(len(search.passages), len(voters))) @ votes)[passage]
+    others = segment_sum(votes, passage[query], len(search.passages))[passage]
     others[query] -= votes
     return others
 
