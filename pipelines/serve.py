@@ -47,7 +47,7 @@ def serve(
         listener = stack.enter_context(_bind(host, port))
         linkers = [stack.enter_context(closing(ChildLinker(job, device))) for _ in range(workers)]
         with ThreadPoolExecutor(workers) as threads:
-            list(threads.map(ChildLinker.start, linkers))
+            list(threads.map(ChildLinker.start_at_full_speed, linkers))
 
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address

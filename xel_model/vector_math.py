@@ -16,25 +16,19 @@ def add_scaled(target: Array, weight: np.float32, source: Array) -> None:
         target[at] += weight * np.float32(source[at])
 
 
-@vector_helper(lambda first, second: first.astype(np.float32) @ second)
-def dot(first: Array, second: Array) -> np.float32:
-    total = np.float32(0)
+@vector_helper(lambda first, second: first.astype(np.float64) @ second, in_any_order=True)
+def dot(first: Array, second: Array) -> np.float64:
+    """In float64, so that the order of the sum is lost in rounding it to float32."""
+    total = np.float64(0)
     for at in range(len(first)):
-        total += np.float32(first[at]) * np.float32(second[at])
+        total += np.float64(first[at]) * np.float64(second[at])
     return total
-
-
-@compiled
-def _inverse_lengths(vectors: Array, shortest: float) -> Array:
-    factors = np.empty(len(vectors), np.float32)
-    for row in range(len(vectors)):
-        factors[row] = 1 / max(np.sqrt(dot(vectors[row], vectors[row])), shortest)
-    return factors
 
 
 def inverse_lengths(vectors: Array, shortest: float = SHORTEST) -> Array:
     """Of rows in int8 or float32. One that is under `shortest` counts as that long."""
-    return _inverse_lengths(vectors, shortest)
+    each = np.arange(len(vectors))
+    return 1 / np.maximum(np.sqrt(paired_dots(vectors, each, vectors, each)), np.float32(shortest))
 
 
 def unit_rows(vectors: Array, shortest: float = SHORTEST) -> Array:

@@ -13,6 +13,7 @@ from transforms.corpus.records import Record, parse_record
 from transforms.execution.workers import Worker
 from transforms.linking.job import LinkJob
 from xel_model.answers import Answers
+from xel_model.compiled import compile_from_now_on
 from xel_model.documents import Document
 from xel_model.errors import JobError, UserError
 from xel_model.linker import GROUP_CHARACTERS, batched_by_size
@@ -23,6 +24,7 @@ Linked = tuple[list[Record], Sequence[Answers]]  # the records, and the links of
 _RECORD_OVERHEAD = 50
 _PAGE_BYTES_PER_CHARACTER = 10
 _CHARACTERS_PER_PATIENCE = 120_000  # far slower than any model links
+_SAMPLE, _LANGUAGES_TRIED = "Pariz is in France, as Paris (巴黎) is.", 2
 # These are faults of the host, not of a document.
 _NOT_THE_DOCUMENT = (UserError, JobError, OSError, ImportError)
 
@@ -90,6 +92,14 @@ def _warm_up(job: LinkJob, device: str) -> None:
     job.linker.open(device).link("Paris is the capital of France.")
 
 
+def _compile_loops(job: LinkJob, device: str) -> None:
+    compile_from_now_on()
+    linker = job.linker.open(device)
+    for lang in linker.kb.languages[:_LANGUAGES_TRIED]:
+        linker.link(_SAMPLE, lang)
+        linker.link(_SAMPLE, lang, [(0, len("Pariz"))])
+
+
 def _link_group(group: Sequence[RawRecord], job: LinkJob, device: str) -> Linked:
     return process_group(group, job, job.linker.open(device).answer)
 
@@ -103,6 +113,11 @@ class ChildLinker:
     def start(self) -> None:
         if not self._child.is_started:
             self._child.call(_warm_up, self._job, self._device)
+
+    def start_at_full_speed(self) -> None:
+        """It takes longer, and spares the first requests a pause."""
+        self.start()
+        self._child.call(_compile_loops, self._job, self._device)
 
     def _attempt(self, group: list[RawRecord]) -> Linked | None:
         self.start()  # if this fails, no document is to blame

@@ -25,7 +25,10 @@ _FROM_INPUTS = np.linalg.inv(_evaluation(_INPUTS)).T.astype(np.float32, order="C
 _TO_OUTPUTS = _evaluation(OUTPUTS).T.astype(np.float32, order="C")
 
 
-@vector_helper(lambda factors, rows, first, step, result: np.matmul(factors, rows[first::step][:_INPUTS], out=result))
+@vector_helper(
+    lambda factors, rows, first, step, result: np.matmul(factors, rows[first::step][:_INPUTS], out=result),
+    in_any_order=True,
+)
 def _combine(factors: Array, rows: Array, first: int, step: int, result: Array) -> None:
     """A weighted sum of _INPUTS rows."""
     for at in range(len(result)):

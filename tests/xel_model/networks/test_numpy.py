@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from pipelines.quickstart import EXAMPLES
-from tests.helpers import both_ways, documents
+from tests.helpers import both_ways, documents, labelled
 from xel_model import Linker
 from xel_model.candidates.known_names import known_names
 from xel_model.kb.reader import KnowledgeBase
@@ -32,11 +32,14 @@ def random_weights(network):
     return {name: values.numpy() for name, values in network.state_dict().items()}
 
 
+def some_examples(sample):
+    return [row for table in open_split(str(sample.pairs), TRAIN).read((0, 0)) for row in table.to_pylist()][:8]
+
+
 def test_the_ranker_gives_the_same_in_both(linker, sample):
     network = build_network("default", {"hidden": 24}, linker.kb)
     fixed = FixedRanker(network.config, random_weights(network))
-    examples = [row for table in open_split(str(sample.pairs), TRAIN).read((0, 0)) for row in table.to_pylist()][:8]
-    (batch,) = labelled_batches(linker.kb, network, examples, Random(0), training=True)
+    (batch,) = labelled_batches(linker.kb, network, some_examples(sample), Random(0), training=True)
     expected = vars(network.predict(batch.inputs))
     for name, values in vars(fixed.predict(batch.inputs)).items():
         np.testing.assert_allclose(values, expected[name], atol=1e-5)
@@ -73,6 +76,21 @@ def test_compiled_loops_link_as_python_does(sample, linker):
     assert [(link.mention, link.title) for link in in_python] == [(link.mention, link.title) for link in compiled]
     assert [link.confidence for link in in_python] == pytest.approx([link.confidence for link in compiled], abs=2e-4)
     assert any(link.title for link in compiled)
+
+
+def test_compiled_loops_make_the_very_batches_that_python_does(sample, linker):
+    """Else a model would depend on when its trainer loaded Numba."""
+    network = build_network("default", {}, linker.kb)
+    examples = some_examples(sample) + [
+        {**labelled(text, lang, {text[:2]: None}), "page": None, "counted_links": []} for lang, text in EXAMPLES
+    ]
+
+    def batches():
+        made = labelled_batches(KnowledgeBase(sample.kb), network, examples, Random(0), training=True)
+        return [{name: values.tobytes() for name, values in vars(batch.inputs).items()} for batch in made]
+
+    in_python, compiled = both_ways(batches)
+    assert in_python == compiled
 
 
 def test_a_sentence_is_linked_without_pytorch_or_numba(sample):
