@@ -31,7 +31,6 @@ _MOST_FADING = 0.3
 
 @dataclass(frozen=True)
 class ContextualConfig(DefaultConfig):
-    tagger_width: int = FULL_WIDTH  # beside an encoder it costs little
     encoder: str = DEFAULT_MODEL
     layers: int = 6
     code: int = 128  # the size of the vectors in which mentions meet entities

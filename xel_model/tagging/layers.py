@@ -18,7 +18,7 @@ from xel_model.vectors.vocabulary import Vocabulary
 
 STARTS, ENDS, INSIDE = EDGES = range(3)
 MAX_NAME_TOKENS = 24
-USUAL_WIDTH, FULL_WIDTH = 64, 128
+FULL_WIDTH = 128
 DILATIONS = (1, 2, 4, 1)
 _GAP = max(DILATIONS)  # rows of zeros between texts, so that none sees another
 _LEAST_LOGIT = -3.5
@@ -29,7 +29,7 @@ _VECTOR_SCALE = 8
 @dataclass(frozen=True)
 class TaggerConfig:
     languages: list[str]  # those that it was trained on
-    width: int = USUAL_WIDTH
+    width: int = FULL_WIDTH
     projection: int = 64
 
 
