@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, pairwise
+from itertools import count, pairwise, starmap
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,10 @@ class Answers:
                     yield pages[entity], start, confidence / SCORE_STEPS, _TYPE_NAMES[kind]
 
     def __iter__(self) -> Iterator[Link]:
+        return starmap(Link, self.values())
+
+    def values(self) -> Iterator[tuple[Any, ...]]:
+        """The fields of each `Link`, which is quicker for a table."""
         document, titles, rivals = self.document, self._shared.titles, self._shared.rivals
         pages, mentions = self._shared.pages[document.lang], document.mentions
         taken = {mention.chain for mention in mentions or ()}
@@ -81,7 +86,7 @@ class Answers:
                 if not shown:
                     continue
                 page, best = pages[entity], rivals[first_rival : first_rival + rival_count].tolist()
-                yield Link(
+                yield (
                     document.id, start, end, document.text[start:end], document.lang, page.title, page.qid,
                     page.page_id, confidence / SCORE_STEPS, _TYPE_NAMES[type_code], KINDS[is_name], chain,
                     page.source_title, page.entity_id,

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from pipelines.quickstart import EXAMPLES
+from xel_model.candidates import by_name
 from xel_model.candidates.by_name import NameCache
 from xel_model.candidates.search import Search
 from xel_model.documents import Document, Mention
@@ -29,6 +30,16 @@ def test_remembered_names_have_the_candidates_of_a_fresh_search(linker, most_byt
         assert fresh.hits.entity.tolist() == remembered.hits.entity.tolist()
         assert fresh.name_evidence.tolist() == remembered.name_evidence.tolist()
         np.testing.assert_allclose(fresh.hits.evidence, remembered.hits.evidence, atol=1e-5)
+
+
+def test_titles_of_like_meaning_are_not_sought_for_names_found_in_english(linker, monkeypatch):
+    sought, search = [], by_name.near_title_hits
+    monkeypatch.setattr(by_name, "near_title_hits", lambda *given: sought.append(1) or search(*given))
+    monkeypatch.setattr(by_name, "_POOR_PROMISE", 10)
+    settings = replace(linker.settings, cache=NameCache())
+    for lang, mentions, total in (("en", None, 0), ("en", (Mention(0, 12),), 1), ("es", None, 2)):
+        assert len(Search(linker.kb, lang, [Passage(0, 0, "Lionel Messi", mentions)], settings).hits)
+        assert len(sought) == total
 
 
 def test_many_names_are_translated_as_each_one_is():

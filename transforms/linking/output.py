@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from operator import attrgetter
 from typing import IO, Any
 
 import orjson
@@ -44,7 +43,6 @@ LINK_SCHEMA = pa.schema(
         "position": pa.int64(),
     }
 )
-_link_values = attrgetter(*LINK_SCHEMA.names[:-2])
 _ENTITY = pa.struct(
     {"title": _TEXT, "qid": _TEXT, "entity_id": _TEXT, "type": _TEXT, "mentions": pa.int64(), "salience": pa.float64()}
 )
@@ -68,7 +66,8 @@ Write = Callable[[Rows], None]
 
 
 def link_rows(record: Record, answers: Answers) -> Iterator[Row]:
-    return ((*_link_values(link), record.file, record.position) for link in answers)
+    source = record.file, record.position
+    return (values + source for values in answers.values())
 
 
 def document_rows(record: Record, answers: Answers) -> Iterator[Row]:
@@ -109,7 +108,7 @@ def _writing_parquet(path: str, schema: pa.Schema, kept: pa.Schema) -> Iterator[
     def joined(documents: Rows) -> Iterator[Row]:
         for rows, values in documents:
             stored = [as_text(value) if is_text else value for value, is_text in zip(values, are_text, strict=True)]
-            yield from ((*row, *stored) for row in rows)
+            yield from ((*row, *stored) for row in rows) if stored else rows
 
     with writing_table(path, whole) as writer:
 

@@ -1,6 +1,6 @@
 """The candidates that follow from a name alone, whatever its passage. Linking remembers them, as names recur."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,16 +67,16 @@ class NameCache:
 
     def __init__(self, most_bytes: int = _CACHE_BYTES) -> None:
         self._most_bytes, self._bytes = most_bytes, 0
-        self._recent: dict[tuple[str, str, bool, bool], tuple[float, bytes]] = {}
+        self._recent: dict[tuple[Hashable, str, bool, bool], tuple[float, bytes]] = {}
         self._older = self._recent.copy()
 
-    def recall(self, lang: str, queries: Queries, search: Callable[[Queries], NameHits]) -> NameHits:
-        """What `search` gives, which is asked only for the names that are new."""
+    def recall(self, scope: Hashable, queries: Queries, search: Callable[[Queries], NameHits]) -> NameHits:
+        """What `search` gives, which is asked only for the names that are new. Each `scope` has its own."""
         if self._bytes > self._most_bytes // 2:
             self._older, self._recent, self._bytes = self._recent, {}, 0
         recent, older = self._recent, self._older
         flags = queries.wanted.tolist(), queries.is_open.tolist()
-        keys = list(zip([lang] * len(queries), queries.names, *flags, strict=True))
+        keys = list(zip([scope] * len(queries), queries.names, *flags, strict=True))
         absent = {key: query for query, key in enumerate(keys) if key not in recent}
         added = {key: older[key] for key in absent if key in older}
         if new := {key: query for key, query in absent.items() if key not in added}:

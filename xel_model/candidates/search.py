@@ -21,6 +21,7 @@ from xel_model.candidates.view import View
 from xel_model.kb.entities import pair_keys
 from xel_model.kb.reader import PERSON, KnowledgeBase
 from xel_model.kb.references import resolve_references
+from xel_model.text.languages import ENGLISH
 from xel_model.text.passages import Passage
 from xel_model.text.tidy import Tidy
 from xel_model.text.tokens import Tokens
@@ -48,6 +49,11 @@ class SearchSettings:
     view: View = field(default_factory=View)
     cache: NameCache | None = None  # not with a view that hides something
 
+    def sources_for(self, lang: str, *, is_raw: bool) -> tuple[str, ...]:
+        """A name found in English text is no translation of an English title."""
+        may_be_translated = lang != ENGLISH or not is_raw or self.concepts
+        return tuple(source for source in self.sources if may_be_translated or source != "near_titles")
+
 
 class Search:
     """The candidates for one batch of passages in one language."""
@@ -60,8 +66,9 @@ class Search:
         found = self._detect(settings)
         self.mentions, queries = find_mentions(passages, self._tidied, self.tokens, found, settings.concepts)
         self.queries = queries
-        search = partial(search_names, kb, lang, settings.sources, self.view)
-        by_name = settings.cache.recall(lang, queries, search) if settings.cache else search(queries)
+        sources = settings.sources_for(lang, is_raw=passages[0].mentions is None)
+        search = partial(search_names, kb, lang, sources, self.view)
+        by_name = settings.cache.recall((lang, *sources), queries, search) if settings.cache else search(queries)
         hits, self.name_evidence = by_name.hits, by_name.name_evidence
         if settings.chains:
             as_person = hits[Evidence.PLAIN_PRIOR] * (kb.column("type", hits.entity) == PERSON)
