@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms.wikitext import spans
+from transforms.wikitext.targets import IS_UNUSUAL, MAY_CAPITALISE, MAY_COMPOSE, target_flags
 from transforms.wikitext.wikis import WikiRules, rules_for
 from xel_model.text.titles import capital_of, normalise_title
 
@@ -34,8 +34,6 @@ _SISTER_PROJECTS = (
 _LANGUAGE_PREFIX = re.compile(r"(?:[a-z]{2,3}(?:-[a-z]{1,9}){0,2}|simple):(?! )|(?i:en):")
 
 
-# Titles without escapes, odd spaces and direction marks are normal but for their first letter.
-_UNUSUAL_TITLE = "[:%&_#\t-\x1f\x85\xa0\u1680\u2000-\u200f\u2028-\u202f\u205f\u3000]|^ | $|  "
 _UNLISTED_NAMESPACE = re.compile(r"[^\d:]{4,30}:\S|[^\x00-\x7f]{2,3}:\S")
 
 
@@ -100,15 +98,19 @@ class Site:
 
     def article_titles(self, targets: pa.Array) -> pa.Array:
         """`article_title` of each, with the usual case done in bulk."""
-        capitals, which = spans.distinct(pc.utf8_slice_codeunits(targets, 0, 1), self._capital_of)
+        flags = target_flags(targets)
+        doubtful = flags & MAY_COMPOSE > 0
+        if not unicodedata.is_normalized("NFC", str(spans.content(targets.filter(doubtful)).data, "utf-8")):
+            flags[doubtful] |= IS_UNUSUAL
+        is_lower, is_unusual = flags & MAY_CAPITALISE > 0, flags & IS_UNUSUAL > 0
+        titles = pc.replace_with_mask(targets, is_lower, self._capitalised(targets.filter(is_lower)))
+        slow = pa.array(map(self.article_title, targets.filter(is_unusual).to_pylist()), pa.string())
+        return pc.replace_with_mask(titles, is_unusual, slow)
+
+    def _capitalised(self, titles: pa.Array) -> pa.Array:
+        capitals, which = spans.distinct(pc.utf8_slice_codeunits(titles, 0, 1), self._capital_of)
         first = pa.array(capitals, pa.string()).take(which)
-        titles = pc.binary_join_element_wise(first, pc.utf8_replace_slice(targets, 0, 1, ""), "")
-        if unicodedata.is_normalized("NFC", str(spans.content(targets).data, "utf-8")):
-            unusual = pc.match_substring_regex(targets, _UNUSUAL_TITLE)
-        else:
-            unusual = pa.array(np.ones(len(targets), bool))
-        slow = pa.array(map(self.article_title, targets.filter(unusual).to_pylist()), pa.string())
-        return pc.replace_with_mask(titles, unusual, slow)
+        return pc.binary_join_element_wise(first, pc.utf8_replace_slice(titles, 0, 1, ""), "")
 
     def holds_articles(self, namespace: int | None, title: str) -> bool:
         numbers = self.rules.article_namespaces

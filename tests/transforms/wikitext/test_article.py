@@ -193,7 +193,7 @@ def test_the_shared_cases(shared):
 
 def test_titles_in_bulk_are_as_one_by_one():
     generator = random.Random(0)
-    for letters in ("aiß Z_#:%20&;é台ა\xa0\u200e\u3000\t", "ae\u0301\u2126 "):
+    for letters in ("aiß Z_#:%20&;é台ა\xa0\u200e\u3000\t", "ae\u0301\u2126 ", "가\u11a8क़्𐐨ǆ\u202a\u200b\x1f"):
         targets = ["".join(generator.choices(letters, k=generator.randint(0, 4))) for _ in range(1000)]
         for site in (ENGLISH, Site("tr"), Site("jbo")):
             assert site.article_titles(pa.array(targets)).to_pylist() == list(map(site.article_title, targets))
