@@ -102,11 +102,11 @@ def _interpret(function: Callable[..., Any], first: Any, arguments: tuple[Any, .
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """A loop that only reads its first argument, whose size tells its work. Compiled, it checks no index."""
+    """A loop that only reads its first argument, whose length tells its work. Compiled, it checks no index."""
 
     @wraps(function)
     def run(first: Any, *arguments: Any) -> Any:
-        if not _is_loaded and first.size < FEWEST_COMPILED_ITEMS and _python_seconds < MOST_PYTHON_SECONDS:
+        if not _is_loaded and len(first) < FEWEST_COMPILED_ITEMS and _python_seconds < MOST_PYTHON_SECONDS:
             return _interpret(function, first, arguments)
         compile_from_now_on()
         first = first.view()

@@ -71,6 +71,10 @@ class Columns:
         self.layout = files.read_json(f"{folder}/{LAYOUT}")
         self._arrays: Arrays = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process maps the files for itself."""
+        return vars(self) | {"_arrays": {}}
+
     def _map(self, name: str, dtype: str, shape: list[int], size: int, checksum: str) -> Array:
         with open(local_copy(f"{self.folder}/{name}.bin", size, checksum), "rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""

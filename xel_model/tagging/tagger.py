@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -26,13 +27,16 @@ class Tagger(TaggerLayers):
     """It always runs on the CPU, beside the search for candidates. Threads may share it."""
 
     def __init__(self, config: TaggerConfig, weights: Mapping[str, Array], kb: KnowledgeBase) -> None:
-        self.config, self._kb, stored = config, kb, ops.as_attributes(weights)
+        self.config, self._weights, self._kb, stored = config, weights, kb, ops.as_attributes(weights)
         vars(self).update(vars(stored))
         self._convolutions = [
             Convolution(stored.layers[number].weight[:, :, 0], stored.layers[number].bias, dilation)
             for number, dilation in enumerate(DILATIONS)
         ]
         self._word_cache = lru_cache(_CACHED_LANGUAGES)(self._new_word_cache)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tagger, (self.config, self._weights, self._kb)
 
     def _convolve(self, tokens: Array, rows: Array) -> Array:
         return residual_stack(self._convolutions, tokens, rows)

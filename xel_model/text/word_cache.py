@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,9 +18,12 @@ class WordCache:
     """A row of numbers for each word, whatever its case. When it is full it starts afresh. Threads may share it."""
 
     def __init__(self, compute: Callable[[list[str]], Array], row: DTypeLike) -> None:
-        self._compute, self._lock = compute, threading.Lock()
+        self._compute, self._row, self._lock = compute, row, threading.Lock()
         self._places = KeyTable()
         self._rows: Array = np.zeros(_MOST_WORDS, row)  # pages are not touched until they are used
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordCache, (self._compute, self._row)
 
     def rows(self, tokens: Tokens) -> Array:
         """The row of each of `tokens.distinct`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -72,6 +73,9 @@ class Vocabulary:
         self._lock = threading.Lock()
         self._words = KeyTable()
         self._word_offsets, self._word_pieces = np.zeros(1, np.int64), np.zeros(0, np.int32)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return open_vocabulary, (self._columns.folder,)
 
     @cached_property
     def _unigram(self) -> Unigram | None:

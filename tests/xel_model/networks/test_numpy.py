@@ -1,5 +1,6 @@
 """The default networks train in PyTorch and link in NumPy."""
 
+import pickle
 import subprocess
 import sys
 from random import Random
@@ -56,7 +57,10 @@ def test_the_tagger_gives_the_same_in_both(lang, linker):
         hidden = tagger.encode_places(places, tagger.encode_words(words, kb.vocabulary(lang), lang))
         return tagger.judge_spans(places, hidden, np.asarray(tagger.mark_edges(hidden)), first, first + 1 + first % 3)
 
-    np.testing.assert_allclose(judged(Tagger(network.config, random_weights(network), kb)), judged(network), atol=1e-4)
+    in_numpy = judged(Tagger(network.config, random_weights(network), kb))
+    np.testing.assert_allclose(in_numpy, judged(network), atol=1e-4)
+    with torch.autocast("cpu", torch.bfloat16):  # as some CPUs train it
+        np.testing.assert_allclose(in_numpy, judged(network), atol=0.1)
 
 
 def test_compiled_loops_link_as_python_does(sample, linker):
@@ -91,6 +95,16 @@ def test_compiled_loops_make_the_very_batches_that_python_does(sample, linker):
 
     in_python, compiled = both_ways(batches)
     assert in_python == compiled
+
+
+def test_a_linker_can_be_sent_to_another_process(linker):
+    """As spaCy does with `n_process`."""
+    network = build_tagger(TaggerConfig(["en"], 8), linker.kb)
+    weights = random_weights(network)
+    weights["judge.bias"][0] = 3
+    own = Linker(linker.kb, Model(linker.model.network, Tagger(network.config, weights, linker.kb)))
+    expected = list(own.link_many(documents(6)))
+    assert any(expected) and list(pickle.loads(pickle.dumps(own)).link_many(documents(6))) == expected
 
 
 def test_a_sentence_is_linked_without_pytorch_or_numba(sample):
