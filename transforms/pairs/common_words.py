@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
 
 import numpy as np
@@ -19,9 +19,11 @@ from xel_model.text.tokens import Tokens
 from xel_model.vector_math import unit_rows
 from xel_model.vectors.space import Bags
 from xel_model.vectors.unigram import WORD_START
+from xel_model.vectors.vocabulary import Vocabulary
 
 _LATIN = regex.compile(r"\p{Latin}")
 _MOST_FROM_VOCABULARY, _MOST_FROM_TITLES = 25_000, 15_000
+_FEWEST_TRIED, _CHARACTERS_PER_TRIED = 5000, 10  # telling a word's language is slow, and a short text needs few
 _USUAL_LETTER = 5  # titles that have it
 _SHARED_WORD = 2  # another wiki's titles may have a word this many times as often
 _ENGLISH_SIGHTINGS, _SAME_MEANING, _SAME_PLACE = 10, 0.45, 0.65
@@ -38,9 +40,10 @@ def _cosines(vectors: Array, others: Array) -> Iterator[Array]:
     )
 
 
-def _vocabulary(wiki: Wiki, *, whole_words: bool) -> list[str]:
+@lru_cache(maxsize=2)
+def _vocabulary(vocabulary: Vocabulary, *, whole_words: bool) -> list[str]:
     """The commonest first."""
-    numbers = wiki.vocabulary.tokenizer.get_vocab()
+    numbers = vocabulary.tokenizer.get_vocab()
     pieces = (
         piece for piece in sorted(numbers, key=numbers.__getitem__) if piece.startswith(WORD_START) or not whole_words
     )
@@ -65,10 +68,11 @@ def _english_counts(kb: KnowledgeBase, words: list[str]) -> tuple[Array, Array]:
 
 
 class CommonWords:
-    """`titles` are a sample of the wiki's, and `is_concept` tells each one's kind."""
+    """For a text of so many `characters`. `titles` are a sample of the wiki's, and `is_concept` tells their kinds."""
 
-    def __init__(self, kb: KnowledgeBase, wiki: Wiki, titles: Tokens, is_concept: Array) -> None:
+    def __init__(self, kb: KnowledgeBase, wiki: Wiki, titles: Tokens, is_concept: Array, characters: int) -> None:
         self._kb, self._wiki, self._titles, self._is_concept = kb, wiki, titles, is_concept
+        self._words_tried = max(_FEWEST_TRIED, characters // _CHARACTERS_PER_TRIED)
         self._is_unspaced = titles.is_mostly_unspaced
         self._ends_concept = (titles.kind == LETTER) & is_concept[titles.owner] & np.roll(titles.opens_paragraph, -1)
         capitals = (titles.case == UPPER)[self._ends_concept & ~titles.opens_paragraph]
@@ -94,7 +98,9 @@ class CommonWords:
         return [word for word in words if self._letters.issuperset(to_simplified(word.lower()))]
 
     def _from_vocabulary(self) -> list[str]:
-        words = self._in_own_letters(_vocabulary(self._wiki, whole_words=not self._is_unspaced))
+        words = self._in_own_letters(_vocabulary(self._wiki.vocabulary, whole_words=not self._is_unspaced))[
+            : self._words_tried
+        ]
         commonest_form = {word.lower(): word for word in reversed(words)}
         words = [w for w in words if commonest_form[w.lower()] == w and (w == w.lower() or self._may_be_noun(w))]
         if (spelt_alike := words_of_language(words, self._wiki.lang)) is not None:
@@ -125,7 +131,7 @@ class CommonWords:
 
     def _labels_by_meaning(self, words: list[str]) -> Array:
         """The label of each word's nearest English word: a place, OTHER for any other name, or CONCEPT."""
-        english = _vocabulary(self._kb.english, whole_words=True)
+        english = _vocabulary(self._kb.english.vocabulary, whole_words=True)
         lower, capital = _english_counts(self._kb, english)
         is_usual = (lower + capital >= _ENGLISH_SIGHTINGS) & ((lower > capital) == [word.islower() for word in english])
         english = [word for word, usual in zip(english, is_usual, strict=True) if usual]

@@ -38,7 +38,7 @@ def _units(kb: KnowledgeBase, wiki: Wiki, quota: int, seed: int) -> list[list[Un
 
 
 def _texts(kb: KnowledgeBase, wiki: Wiki, quota: int, seed: int) -> Iterator[NamedTexts]:
-    cost, random, stand_ins = _character_cost(wiki), Random(seed), StandIns(kb, wiki)
+    cost, random, stand_ins = _character_cost(wiki), Random(seed), StandIns(kb, wiki, quota)
     missing = quota
     addresses: list[str] = []
     for named in page_snippets(kb, wiki, quota // (cost * (1 + stand_ins.is_unspaced)), seed):

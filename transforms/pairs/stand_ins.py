@@ -45,7 +45,7 @@ def _endings(titles: list[str]) -> list[str]:
 
 
 class StandIns:
-    def __init__(self, kb: KnowledgeBase, wiki: Wiki) -> None:
+    def __init__(self, kb: KnowledgeBase, wiki: Wiki, characters: int) -> None:
         self.wiki = wiki
         rows = np.arange(0, len(wiki.catalog), len(wiki.catalog) // _MOST_TITLES + 1)
         entities = wiki.entities(wiki.catalog["entity"][rows])
@@ -61,7 +61,7 @@ class StandIns:
         self._fame = {label: list(accumulate(own)) for label, own in weights.items()}
         tokens = Tokens(list(map(without_qualifier, titles)))
         self.is_unspaced = tokens.is_mostly_unspaced
-        self.words = CommonWords(kb, wiki, tokens, ~types.is_name & (types.confidence >= _SURE_TYPE))
+        self.words = CommonWords(kb, wiki, tokens, ~types.is_name & (types.confidence >= _SURE_TYPE), characters)
 
     def has(self, label: int) -> bool:
         return label in self._fame
