@@ -21,7 +21,7 @@ test: $(VENV)/test.stamp $(VENV)/gensim.stamp
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-flink: $(VENV)/test.stamp .flink/jars
-	$(BIN)/python deploy/flink/isolated.py $(BIN)/pytest -m flink
+	$(BIN)/python deploy/flink/isolated.py $(BIN)/pytest -m flink tests/pipelines/test_flink.py
 
 lock: $(BIN)/uv
 	$(UV) pip compile --quiet pyproject.toml $(EXTRAS:%=--extra %) --group test --universal \
