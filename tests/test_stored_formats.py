@@ -7,10 +7,11 @@ import pytest
 
 from pipelines.quickstart import EXAMPLES
 from tests.helpers import REPOSITORY, XEL, answers, write_jsonl
-from xel_model import Linker
+from xel_model import Linker, UserError
 from xel_model.kb.reader import TYPES, KnowledgeBase
-from xel_model.networks.saving import build_network, load_networks, save_networks
+from xel_model.networks.saving import build_network, build_tagger, load_networks, save_networks
 from xel_model.storage.output import Output
+from xel_model.tagging.layers import TaggerConfig
 
 RELEASES = {"0.1.0": "3e6760ab15bb1f3146ebfbff2ab4564a395f3fdb", "0.2.0": "78fde8e9a058c2c383d9f0c5c55db74f355432aa"}
 
@@ -66,3 +67,18 @@ def test_an_option_that_a_model_predates_is_off_in_it(preset, option, linker, tm
     del config["options"][option]
     (tmp_path / "config.json").write_text(json.dumps(config))
     assert not getattr(load_networks(str(tmp_path), linker.kb)[0].config, option)
+
+
+@pytest.mark.parametrize("hidden", [(16, 8), (256, 128)])
+def test_a_tagger_takes_its_hidden_sizes_from_its_weights(hidden, linker, tmp_path):
+    kb, path = linker.kb, tmp_path / "config.json"
+    tagger = build_tagger(TaggerConfig(["en"], 8, 64, *hidden), kb)
+    stored = save_networks(build_network("default", {}, kb), tagger, "default", kb, str(tmp_path))
+    Output(str(tmp_path), "model", [], {}).finish("0", **stored)
+    config, stated = json.loads(path.read_text()), {"languages": ["en"], "width": 8, "projection": 64}
+    path.write_text(json.dumps(config | {"tagger": stated}))
+    assert load_networks(str(tmp_path), kb)[1].config == tagger.config
+
+    path.write_text(json.dumps(config | {"tagger": stated | {"width": 16}}))
+    with pytest.raises(UserError, match="do not fit"):
+        Linker.load(kb.path, tmp_path)

@@ -97,9 +97,8 @@ def group_sum(groups: Array, values: Array, size: int) -> Array:
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
-def group_max(groups: Array, values: Array, size: int) -> Array:
-    """The largest of each group's values, and at least 0."""
-    largest = np.zeros(size, np.float32)
+def group_max(groups: Array, values: Array, size: int, least: float = 0) -> Array:
+    largest = np.full(size, least, np.float32)
     np.maximum.at(largest, groups, values.astype(np.float32, copy=False))
     return largest
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 from xel_model.answers import Answers, collect_answers
@@ -25,7 +26,7 @@ from xel_model.storage import files
 from xel_model.text.identification import document_language
 from xel_model.text.passages import Passage, split_passages
 
-BATCH_CHARACTERS = 120_000  # each batch has a fixed cost of about 3,000 characters
+BATCH_CHARACTERS = 135_000  # each batch has a fixed cost of about 3,000 characters
 GROUP_CHARACTERS = 4 * BATCH_CHARACTERS  # read ahead, so that batches fill up even where languages mix
 _SMALLEST_BATCH = 1000
 _CHARACTERS_PER_GIVEN_MENTION = 40
@@ -50,7 +51,8 @@ def passage_batches(documents: Sequence[Document], budget: int) -> Iterator[tupl
     for (lang, _), passages in alike.items():
         total = sum(map(_passage_size, passages)) + len(passages)
         # Of like size, as a small last batch would cost nearly as much as a full one.
-        for batch in batched_by_size(passages, total // max(1, round(total / budget)) + 1, _passage_size):
+        batches = ceil(total / budget) or 1
+        for batch in batched_by_size(passages, ceil(total / batches), _passage_size):
             yield lang, batch
 
 

@@ -13,7 +13,6 @@ from xel_model.kb.reader import KnowledgeBase
 from xel_model.networks.ranking import DefaultConfig, FixedRanker
 from xel_model.networks.records import Inputs, Predictions, Ranker, Scorer, TextReader
 from xel_model.stored_model import DEFAULT, RANKER, TAGGER, StoredModel, checked_config, device_for
-from xel_model.tagging.layers import TaggerConfig
 from xel_model.tagging.tagger import Tagger
 
 _GPU_BATCHES = 4  # times as large as on the CPU
@@ -38,11 +37,8 @@ class Model:
 
     @classmethod
     def load(cls, folder: str, kb: KnowledgeBase, device: str) -> "Model":
-        stored, tagger = StoredModel(folder, kb), None
-        if TAGGER in stored.manifest:
-            config, weights = TaggerConfig(**stored.config["tagger"]), stored.arrays(TAGGER)
-            stored.check_fit(len(weights["language"]) == len(config.languages))
-            tagger = Tagger(config, weights, kb)
+        stored = StoredModel(folder, kb)
+        tagger = Tagger(*stored.tagger(), kb) if TAGGER in stored.manifest else None
         return cls(_load_ranker(stored, kb, device_for(folder, device)), tagger)
 
     @property

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from xel_model import vector_math
-from xel_model.arrays import Array
+from xel_model.arrays import Array, group_max, group_sum
 from xel_model.compiled import compiled
 from xel_model.key_table import factorise
 
@@ -171,7 +171,7 @@ def segment_sum(values: Values, segment: Values, size: int) -> Values:
     if not _is_array(values):
         return plus_at(values.new_zeros(size, *values.shape[1:]), segment, values)
     if values.ndim == 1:
-        return np.bincount(segment, values, size).astype(np.float32)
+        return group_sum(segment, values, size).astype(np.float32)
     return plus_at(np.zeros((size, values.shape[1]), np.float32), segment, values)
 
 
@@ -181,9 +181,7 @@ def segment_max(values: Values, segment: Values, size: int, least: float) -> Val
         return values.new_full((size, *values.shape[1:]), least).scatter_reduce(0, index, values, "amax")
     if values.ndim > 1:
         return side_by_side([segment_max(column, segment, size, least) for column in values.T])
-    largest = np.full(size, least, np.float32)
-    np.maximum.at(largest, segment, values)
-    return largest
+    return group_max(segment, values, size, least)
 
 
 def bag_sums(rows: Values, index: Values, offsets: Values, weights: Values) -> Values:
@@ -198,7 +196,7 @@ def bag_sums(rows: Values, index: Values, offsets: Values, weights: Values) -> V
 def bag_dots(vectors: Values, rows: Values, index: Values, offsets: Values) -> Values:
     """Each of `vectors` times the rows that `index` lists in its range of `offsets`, with no copy for each pair."""
     if _is_array(rows):
-        return vector_math.paired_dots(vectors, np.arange(len(vectors)).repeat(np.diff(offsets)), rows, index)
+        return vector_math.paired_dots(np.arange(len(vectors)).repeat(np.diff(offsets)), vectors, index, rows)
     torch, values, shape = _torch(), vectors.new_zeros(len(index)), (len(vectors), len(rows))
     pattern = torch.sparse_csr_tensor(offsets, index, values, shape, device=values.device, check_invariants=False)
     with torch.autocast(values.device.type, enabled=False):

@@ -1,5 +1,6 @@
 """What can be known of a stored model without loading PyTorch."""
 
+from dataclasses import replace
 from typing import Any
 
 import safetensors.numpy
@@ -10,6 +11,7 @@ from xel_model.kb.reader import KnowledgeBase
 from xel_model.storage import files
 from xel_model.storage.cache import local_copy
 from xel_model.storage.output import read_manifest
+from xel_model.tagging.layers import TaggerConfig
 
 CONFIG = "config.json"
 RANKER, TAGGER, ENCODER = "weights", "tagger", "encoder"  # their keys in the manifest
@@ -62,7 +64,18 @@ class StoredModel:
         return local_copy(f"{self._folder}/{WEIGHT_FILES[part]}", stated["size"], stated["checksum"])
 
     def arrays(self, part: str) -> Arrays:
-        return safetensors.numpy.load_file(self.weight_file(part))
+        try:
+            return safetensors.numpy.load_file(self.weight_file(part))
+        except safetensors.SafetensorError as error:
+            raise self.misfit from error
+
+    def tagger(self) -> tuple[TaggerConfig, Arrays]:
+        config, weights = TaggerConfig(**self.config["tagger"]), self.arrays(TAGGER)
+        rows = {"language": len(config.languages), "project.weight": config.projection, "mix_word.bias": config.width}
+        self.check_fit(all(len(weights.get(name, ())) == expected for name, expected in rows.items()))
+        # Not every model states its hidden sizes.
+        word_hidden, span_hidden = (weights[name].shape[1] for name in ("language", "span_length"))
+        return replace(config, word_hidden=word_hidden, span_hidden=span_hidden), weights
 
     def check_fit(self, fits: bool) -> None:
         if not fits:

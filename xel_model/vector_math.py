@@ -28,7 +28,7 @@ def dot(first: Array, second: Array) -> np.float64:
 def inverse_lengths(vectors: Array, shortest: float = SHORTEST) -> Array:
     """Of rows in int8 or float32. One that is under `shortest` counts as that long."""
     each = np.arange(len(vectors))
-    return 1 / np.maximum(np.sqrt(paired_dots(vectors, each, vectors, each)), np.float32(shortest))
+    return 1 / np.maximum(np.sqrt(paired_dots(each, vectors, each, vectors)), np.float32(shortest))
 
 
 def unit_rows(vectors: Array, shortest: float = SHORTEST) -> Array:
@@ -39,16 +39,12 @@ def unit_rows(vectors: Array, shortest: float = SHORTEST) -> Array:
 
 
 @compiled
-def _paired_dots(first_rows: Array, first: Array, second: Array, second_rows: Array) -> Array:
+def paired_dots(first_rows: Array, first: Array, second_rows: Array, second: Array) -> Array:
+    """The dot product of each pair of rows, without copying them."""
     dots = np.empty(len(first_rows), np.float32)
     for pair in range(len(dots)):
         dots[pair] = dot(first[first_rows[pair]], second[second_rows[pair]])
     return dots
-
-
-def paired_dots(first: Array, first_rows: Array, second: Array, second_rows: Array) -> Array:
-    """The dot product of each pair of rows, without copying them."""
-    return _paired_dots(first_rows, first, second, second_rows)
 
 
 def widened(halves: Array) -> Array:

@@ -161,6 +161,12 @@ def test_long_candidate_lists_are_searched_a_few_at_a_time():
     assert [sum(len(passage.mentions) for passage in passages) for passages in batches] == [2] * 16
 
 
+@pytest.mark.parametrize("count", [1, 99, 100, 101, 140, 249, 700])
+def test_a_batch_passes_its_budget_by_less_than_a_passage(count):
+    sizes = [len(passages) for _, passages in passage_batches([Document("x" * 9, "en", None)] * count, 1000)]
+    assert sum(sizes) == count and max(sizes) <= 100 and len(sizes) == -(-count // 100)
+
+
 def test_links_do_not_depend_on_the_batch(linker):
     given = documents(40)
     for document, together in zip(given, linker.link_many(given), strict=True):

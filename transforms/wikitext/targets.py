@@ -11,11 +11,12 @@ from transforms.wikitext import spans
 from transforms.wikitext.spans import SPACE, character_at
 from xel_model.arrays import Array
 from xel_model.compiled import compiled
+from xel_model.text.titles import DIRECTION_MARKS
 
 IS_UNUSUAL = 1  # it has a prefix, an escape, a section, odd spaces or a direction mark
 MAY_COMPOSE = 2  # NFC may change it
 MAY_CAPITALISE = 4
-_ODD = ":%&_#\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
+_ODD = ":%&_#" + DIRECTION_MARKS
 _TABLE_SIZE = 0x10000  # its last entry stands for every later code point
 _VOWELS_AND_FINALS = range(0x1160, 0x1200)  # of Hangul, which join the letter before them
 

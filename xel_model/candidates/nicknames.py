@@ -28,7 +28,7 @@ def nickname_hits(
     others = chosen[short] != hits.query[sure[named]]
     query, named = chosen[short[others]], named[others]
     hit, pages = sure[named], unit_rows(kb.column("page_vector", hits.entity[sure]))
-    meaning = paired_dots(vectors, query, pages, named)
+    meaning = paired_dots(query, vectors, named, pages)
     names = queries.bare_names[query].tolist(), queries.bare_names[hits.query[hit]].tolist()
     fit = (meaning + cpdist(*names, scorer=LCSseq.normalized_similarity)).round(4)  # so that ties keep their order
     best = best_per_group(query, fit, _PER_QUERY)

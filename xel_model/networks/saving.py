@@ -81,6 +81,6 @@ def load_networks(folder: str, kb: KnowledgeBase) -> tuple[Network, TaggerNetwor
     """The ranker and the tagger. A model of 0.2.0 has no tagger."""
     stored, tagger = StoredModel(folder, kb), None
     if TAGGER in stored.manifest:
-        tagger = build_tagger(TaggerConfig(**stored.config["tagger"]), kb)
+        tagger = build_tagger(stored.tagger()[0], kb)
         _load_weights(tagger, stored, TAGGER)
     return load_ranker(stored, kb), tagger

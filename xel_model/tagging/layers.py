@@ -31,6 +31,8 @@ class TaggerConfig:
     languages: list[str]  # those that it was trained on
     width: int = FULL_WIDTH
     projection: int = 64
+    word_hidden: int = 256
+    span_hidden: int = 128
 
 
 def likely_spans(edges: Array, breaks: Array) -> tuple[Array, Array]:

@@ -13,7 +13,6 @@ from xel_model.tagging.layers import DILATIONS, EDGES, MAX_NAME_TOKENS, TaggerCo
 from xel_model.tagging.places import NAME_FEATURES, ROLES, SHAPE_FEATURES
 from xel_model.tagging.words import COUNT_FEATURES, LEXICONS, RARITY, SPELLING_FEATURES
 
-_WORD_HIDDEN, _SPAN_HIDDEN = 256, 128
 _ROWS_STEP = 256  # PyTorch compiles a convolution for each length
 _FORGOTTEN, _FORGOTTEN_IF_RARE, _UNKNOWN_LANGUAGE = 0.08, 0.6, 0.15
 
@@ -31,18 +30,19 @@ class TaggerNetwork(TaggerLayers, nn.Module):
     def __init__(self, config: TaggerConfig, dimensions: int) -> None:
         super().__init__()
         self.config, width, projection = config, config.width, config.projection
+        word_hidden, span_hidden = config.word_hidden, config.span_hidden
         self.project = nn.Linear(dimensions, projection, bias=False)
-        self.language = nn.Parameter(torch.zeros(len(config.languages), _WORD_HIDDEN))
-        self.read_word = nn.Linear(4 * projection + SPELLING_FEATURES + LEXICONS * COUNT_FEATURES, _WORD_HIDDEN)
-        self.mix_word = nn.Linear(_WORD_HIDDEN, width)
+        self.language = nn.Parameter(torch.zeros(len(config.languages), word_hidden))
+        self.read_word = nn.Linear(4 * projection + SPELLING_FEATURES + LEXICONS * COUNT_FEATURES, word_hidden)
+        self.mix_word = nn.Linear(word_hidden, width)
         self.read_place = nn.Linear(SHAPE_FEATURES + ROLES * NAME_FEATURES, width)
         self.read_unspaced = nn.Linear(projection + COUNT_FEATURES + 2, width)
         self.layers = nn.ModuleList(nn.Conv2d(width, width, (1, 3), padding=(0, d), dilation=(1, d)) for d in DILATIONS)
         self.layers.to(memory_format=torch.channels_last)
         self.edges = nn.Linear(width, len(EDGES))
-        self.read_span = nn.Linear(3 * width + NAME_FEATURES + 2 * len(EDGES), _SPAN_HIDDEN)
-        self.span_length = nn.Parameter(torch.zeros(MAX_NAME_TOKENS + 1, _SPAN_HIDDEN))
-        self.judge = nn.Linear(_SPAN_HIDDEN, len(Label))
+        self.read_span = nn.Linear(3 * width + NAME_FEATURES + 2 * len(EDGES), span_hidden)
+        self.span_length = nn.Parameter(torch.zeros(MAX_NAME_TOKENS + 1, span_hidden))
+        self.judge = nn.Linear(span_hidden, len(Label))
         nn.init.constant_(self.edges.bias, -2)
 
     def _values(self, values: Array) -> Tensor:

@@ -45,7 +45,7 @@ class Tagger(TaggerLayers):
         def encode(spellings: list[str]) -> Array:
             return self.encode_words(describe_words(self._kb, lang, spellings), self._kb.vocabulary(lang), lang)
 
-        return WordCache(encode, (np.float32, len(self.mix_word.weight)))
+        return WordCache(encode, (np.float32, self.config.width))
 
     def tag(self, lang: str, tokens: Tokens, pieces: Pieces, context: Array | None, known: KnownNames) -> Found:
         """Every span that may be a name. They overlap. `context` is an encoder's vector for each token."""

@@ -11,7 +11,8 @@ import xxhash
 
 from xel_model.arrays import Array
 
-_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e]")
+DIRECTION_MARKS = "\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
+_DIRECTION_MARK = re.compile(f"[{DIRECTION_MARKS}]")
 _IS_NORMAL = re.compile(r"[A-Z0-9][a-zA-Z0-9(),.'-]*+(?: [a-zA-Z0-9(),.'-]++)*+").fullmatch
 _QUALIFIER = re.compile(r"(?<=\S) ?[(（][^()（）]*[)）]$")
 ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});")
@@ -37,7 +38,7 @@ def normalise_title(title: str, capital: Callable[[str], str] = capital_of) -> s
         title = unquote(title)
     title = decode_entities(title).partition("#")[0].replace("_", " ")
     if not title.isascii():
-        title = unicodedata.normalize("NFC", _DIRECTION_MARKS.sub("", title))
+        title = unicodedata.normalize("NFC", _DIRECTION_MARK.sub("", title))
     title = " ".join(title.split())
     return capital(title[:1]) + title[1:]
 

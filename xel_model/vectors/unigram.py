@@ -10,7 +10,7 @@ from xel_model.arrays import Array, Arrays, offsets_of
 from xel_model.compiled import compiled
 from xel_model.key_table import KeyTable, number_of
 from xel_model.storage.columns import Columns
-from xel_model.text.characters import code_points
+from xel_model.text.characters import Lines, code_points
 
 WORD_START = "▁"
 _CODE_BITS = 21  # the key of a node is its parent's number plus one, then a code point
@@ -41,7 +41,7 @@ def trie_columns(tokenizer: Tokenizer, model: dict[str, Any]) -> Arrays:
     if not _only_marks_words(tokenizer) or model.get("byte_fallback") or model.get("unk_id") is None:
         return {}
     pieces, scores = zip(*model["vocab"], strict=True)
-    codes, offsets = code_points("".join(pieces)), offsets_of(list(map(len, pieces)))
+    codes, offsets = Lines.of(pieces)
     nodes, node, lengths = KeyTable(len(pieces)), np.full(len(pieces), _ROOT), np.diff(offsets)
     for depth in range(lengths.max()):
         longer = np.flatnonzero(lengths > depth)
