@@ -26,11 +26,12 @@ from xel_model.storage import files
 from xel_model.text.identification import document_language
 from xel_model.text.passages import Passage, split_passages
 
-BATCH_CHARACTERS = 135_000  # each batch has a fixed cost of about 3,000 characters
-GROUP_CHARACTERS = 4 * BATCH_CHARACTERS  # read ahead, so that batches fill up even where languages mix
+# Of UTF-8, which follows the work better than characters do. The more text, the more words and entities it shares.
+BATCH_BYTES = 280_000
+GROUP_CHARACTERS = 2 * BATCH_BYTES  # read ahead, so that batches fill up even where languages mix
 _SMALLEST_BATCH = 1000
-_CHARACTERS_PER_GIVEN_MENTION = 40
-_CHARACTERS_PER_GIVEN_CANDIDATE = 12
+_BYTES_PER_GIVEN_MENTION = 40
+_BYTES_PER_GIVEN_CANDIDATE = 12
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Prepared:
 
 
 def passage_batches(documents: Sequence[Document], budget: int) -> Iterator[tuple[str, list[Passage]]]:
-    """Passages of one language, all raw or all with mentions, of about a budget of characters, across documents."""
+    """Passages of one language, all raw or all with mentions, of about a budget of bytes, across documents."""
     alike: dict[tuple[str, bool], list[Passage]] = defaultdict(list)
     for index, document in enumerate(documents):
         alike[document.lang, document.mentions is None].extend(split_passages(document, index))
@@ -58,8 +59,8 @@ def passage_batches(documents: Sequence[Document], budget: int) -> Iterator[tupl
 
 def _passage_size(passage: Passage) -> int:
     listed = sum(len(mention.candidates or ()) for mention in passage.mentions or ())
-    given = _CHARACTERS_PER_GIVEN_MENTION * len(passage.mentions or ()) + _CHARACTERS_PER_GIVEN_CANDIDATE * listed
-    return len(passage.text) + given
+    given = _BYTES_PER_GIVEN_MENTION * len(passage.mentions or ()) + _BYTES_PER_GIVEN_CANDIDATE * listed
+    return len(passage.text.encode(errors="surrogatepass")) + given
 
 
 def batched_by_size(items: Iterable[Any], budget: int, size_of: Any) -> Iterator[list[Any]]:
@@ -105,9 +106,9 @@ class Linker:
         self._detectors = Detectors(detector)
         search = model.search_settings() if model else SearchSettings((), context=False)
         self.settings = replace(search, link_rate=link_rate, concepts=concepts, cache=NameCache())
-        self.batch_characters = BATCH_CHARACTERS
+        self.batch_bytes = BATCH_BYTES
         if model:
-            self.batch_characters = min(BATCH_CHARACTERS, model.network.batch_characters)
+            self.batch_bytes = min(BATCH_BYTES, model.network.batch_bytes)
 
     @classmethod
     def load(
@@ -153,13 +154,13 @@ class Linker:
             try:
                 return self.finish(documents, ((batch, self.score(batch)) for batch in self.prepare(documents)))
             except MemoryError:
-                if self.batch_characters <= _SMALLEST_BATCH:
+                if self.batch_bytes <= _SMALLEST_BATCH:
                     raise
-                self.batch_characters //= 2
+                self.batch_bytes //= 2
 
     def search(self, documents: Sequence[Document]) -> Iterator[Search]:
         """Mentions and their candidates, a batch at a time."""
-        budget = self.batch_characters * (self.model.batch_scale if self.model else 1)
+        budget = self.batch_bytes * (self.model.batch_scale if self.model else 1)
         for lang, passages in passage_batches(documents, budget):
             passages = self._detectors.with_mentions(lang, passages)
             if passages and len((search := Search(self.kb, lang, passages, self.settings)).mentions):

@@ -82,13 +82,7 @@ def relu(values: Values) -> Values:
 
 
 def silu(values: Values) -> Values:
-    if not _is_array(values):
-        return _torch().nn.functional.silu(values)
-    divisors = np.negative(values)
-    with np.errstate(over="ignore"):
-        np.exp(divisors, out=divisors)
-    divisors += 1
-    return np.divide(values, divisors, out=divisors)
+    return vector_math.silu(values) if _is_array(values) else _torch().nn.functional.silu(values)
 
 
 def softmax(rows: Values) -> Values:

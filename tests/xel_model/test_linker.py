@@ -12,7 +12,7 @@ from pipelines.quickstart import EXAMPLES
 from tests.helpers import documents
 from xel_model import Link, Linker, Links
 from xel_model.documents import Document, Mention
-from xel_model.linker import BATCH_CHARACTERS, passage_batches
+from xel_model.linker import passage_batches
 
 
 def titles(links):
@@ -143,7 +143,7 @@ def peak_bytes(run):
 
 def test_a_link_takes_few_bytes_until_it_is_read(sample):
     linker = Linker.load(sample.kb)
-    linker.batch_characters = 30_000  # so that both documents fill several batches
+    linker.batch_bytes = 30_000  # so that both documents fill several batches
 
     def peak(count):
         document = Document("Mercury, " * count, "en")
@@ -157,13 +157,13 @@ def test_a_link_takes_few_bytes_until_it_is_read(sample):
 
 def test_long_candidate_lists_are_searched_a_few_at_a_time():
     mentions = tuple(Mention(start, start + 1, ("Venus",) * 10_000) for start in range(32))
-    batches = [passages for _, passages in passage_batches([Document("x" * 32, "en", mentions)], BATCH_CHARACTERS)]
+    batches = [passages for _, passages in passage_batches([Document("x" * 32, "en", mentions)], 120_000)]
     assert [sum(len(passage.mentions) for passage in passages) for passages in batches] == [2] * 16
 
 
 @pytest.mark.parametrize("count", [1, 99, 100, 101, 140, 249, 700])
 def test_a_batch_passes_its_budget_by_less_than_a_passage(count):
-    sizes = [len(passages) for _, passages in passage_batches([Document("x" * 9, "en", None)] * count, 1000)]
+    sizes = [len(passages) for _, passages in passage_batches([Document("中é😀", "en", None)] * count, 1000)]
     assert sum(sizes) == count and max(sizes) <= 100 and len(sizes) == -(-count // 100)
 
 

@@ -10,6 +10,7 @@ import pytest
 from rapidfuzz import fuzz
 from rapidfuzz.distance import LCSseq, Postfix, Prefix
 from safetensors.numpy import save_file
+from scipy.special import expit
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from tests.helpers import both_ways
@@ -19,7 +20,7 @@ from xel_model.text.characters import Lines
 from xel_model.text.likeness import LONGEST_COMPARED, compare_names
 from xel_model.text.tokens import Tokens
 from xel_model.text.word_cache import WordCache
-from xel_model.vector_math import widened
+from xel_model.vector_math import silu, unit_rows, widened
 from xel_model.vectors.sources import find_sources, store_vocabulary
 from xel_model.vectors.vocabulary import Vocabulary
 
@@ -78,6 +79,21 @@ def test_pieces_are_those_of_the_whole_tokenizer(has_trie, tmp_path):
         return list(zip(found.ids.tolist(), found.start.tolist(), strict=True))
 
     assert both_ways(split) == [expected] * 2
+
+
+def test_silu_is_right_to_six_digits():
+    values = np.append(np.linspace(-40, 40, 9996), [-1e4, -100, 100, 1e4]).astype(np.float32).reshape(-1, 8)
+    in_python, compiled = both_ways(lambda: silu(values))
+    assert in_python.tobytes() == compiled.tobytes()
+    np.testing.assert_allclose(compiled, values * expit(values.astype(np.float64)), rtol=3e-6, atol=3e-6)
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.float16, np.float32, np.float64])
+def test_rows_get_length_one_and_zeros_stay(kind):
+    rows = np.array([[3, 0, 0], [-4, 0, 127]], kind).T
+    in_python, compiled = both_ways(lambda: unit_rows(rows))
+    assert in_python.tobytes() == compiled.tobytes()
+    np.testing.assert_allclose(compiled, [[0.6, -0.8], [0, 0], [0, 1]], rtol=1e-6)
 
 
 def test_every_finite_half_is_widened_exactly():

@@ -12,7 +12,7 @@ from transforms.execution.tasks import Counts, Target
 from xel_model.candidates.search import Search, SearchSettings
 from xel_model.documents import Document, Mention
 from xel_model.kb.reader import KnowledgeBase
-from xel_model.linker import BATCH_CHARACTERS, passage_batches
+from xel_model.linker import BATCH_BYTES, passage_batches
 from xel_model.storage.tables import writing_table
 from xel_model.training.holdout import Hiding, Holdout
 from xel_model.training.pair_sets import GROUP_DOCUMENTS, PAIR_SCHEMA, TRAIN, VALIDATION, Example
@@ -30,7 +30,7 @@ def _add_wrong_candidates(kb: KnowledgeBase, examples: list[Example]) -> None:
         Document(e["text"], e["lang"], tuple(Mention(m["start"], m["end"]) for m in e["mentions"])) for e in examples
     ]
     unfilled = [iter(example["mentions"]) for example in examples]
-    for lang, passages in passage_batches(documents, BATCH_CHARACTERS * 3):
+    for lang, passages in passage_batches(documents, BATCH_BYTES):
         view = Holdout(kb, examples, passages, [Hiding()] * len(examples))
         search = Search(kb, lang, passages, SearchSettings((), False, view=view))
         titles = kb.titles(search.hits.entity)

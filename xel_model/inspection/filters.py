@@ -8,7 +8,7 @@ import torch
 
 from xel_model.documents import Document
 from xel_model.errors import UserError
-from xel_model.linker import BATCH_CHARACTERS, Linker, batched_by_size
+from xel_model.linker import BATCH_BYTES, Linker, batched_by_size
 from xel_model.text.passages import split_passages
 from xel_model.text.tokens import Tokens
 
@@ -19,7 +19,7 @@ def exciting_spans(linker: Linker, documents: Iterable[Document], top: int) -> l
         raise UserError("This model has no convolutions. Give one trained with --preset fl2016 or sil2018.")
     best: list[dict[str, float]] = [{} for _ in range(convolution.filters)]
     passages = ((d.lang, p.text) for d in documents for p in split_passages(Document(d.text, d.lang), 0))
-    for batch in batched_by_size(passages, BATCH_CHARACTERS, lambda passage: len(passage[1])):
+    for batch in batched_by_size(passages, BATCH_BYTES, lambda passage: len(passage[1].encode(errors="replace"))):
         for lang in sorted({lang for lang, _ in batch}):
             wiki, tokens = linker.kb.vector_wiki(lang), Tokens([text for own, text in batch if own == lang])
             if not wiki or len((pieces := wiki.vocabulary.pieces(tokens)).ids) < convolution.width:

@@ -26,7 +26,7 @@ class Network(nn.Module):
     unambiguous_share = 1.0  # of the names with at most one candidate, the share that training keeps
     mentions_per_step = 256
     epochs = 1.0
-    batch_characters = 1 << 30  # the most text that one batch may hold
+    batch_bytes = 140_000  # the most text that one batch may hold
     has_encoder = False
     tagger_width = FULL_WIDTH  # of a new tagger that is trained beside it
 

@@ -73,7 +73,7 @@ def centred(cosines: Tensor, is_read: Tensor, mention: Tensor, size: int) -> Ten
 class Fl2016Network(Network):
     unambiguous_share = 0.1
     mentions_per_step = 192
-    batch_characters = 30_000
+    batch_bytes = 30_000
 
     def __init__(self, config: Fl2016Config, table: Array) -> None:
         super().__init__()

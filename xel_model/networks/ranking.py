@@ -180,7 +180,7 @@ class DefaultRanker:
 class FixedRanker(DefaultRanker):
     """A trained ranker, in NumPy."""
 
-    batch_characters = 1 << 30
+    batch_bytes = 1 << 30
     is_on_gpu = has_encoder = False
 
     def __init__(self, config: DefaultConfig, weights: Mapping[str, Array]) -> None:

@@ -62,7 +62,7 @@ class Ranker(Protocol):
     """A trained network of any preset."""
 
     search: SearchSettings  # how its candidates are found
-    batch_characters: int  # the most text that one batch may hold
+    batch_bytes: int  # the most text that one batch may hold
     has_encoder: bool  # then it is a TextReader too
 
     @property

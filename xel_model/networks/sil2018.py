@@ -82,7 +82,7 @@ def balanced_weights(is_right: Tensor, mention: Tensor) -> Tensor:
 class Sil2018Network(Network):
     unambiguous_share = 0.1
     mentions_per_step = 192
-    batch_characters = 12_000
+    batch_bytes = 12_000
 
     def __init__(self, config: Sil2018Config, table: Array) -> None:
         super().__init__()
