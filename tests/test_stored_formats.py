@@ -69,15 +69,16 @@ def test_an_option_that_a_model_predates_is_off_in_it(preset, option, linker, tm
     assert not getattr(load_networks(str(tmp_path), linker.kb)[0].config, option)
 
 
-@pytest.mark.parametrize("hidden", [(16, 8), (256, 128)])
-def test_a_tagger_takes_its_hidden_sizes_from_its_weights(hidden, linker, tmp_path):
+@pytest.mark.parametrize("shape", [(16, 8, False), (256, 128, False), (256, 128, True)])
+def test_a_tagger_takes_its_shape_from_its_weights(shape, linker, tmp_path):
     kb, path = linker.kb, tmp_path / "config.json"
-    tagger = build_tagger(TaggerConfig(["en"], 8, 64, *hidden), kb)
+    tagger = build_tagger(TaggerConfig(["en"], 8, 64, *shape), kb)
     stored = save_networks(build_network("default", {}, kb), tagger, "default", kb, str(tmp_path))
     Output(str(tmp_path), "model", [], {}).finish("0", **stored)
     config, stated = json.loads(path.read_text()), {"languages": ["en"], "width": 8, "projection": 64}
     path.write_text(json.dumps(config | {"tagger": stated}))
     assert load_networks(str(tmp_path), kb)[1].config == tagger.config
+    assert Linker.load(kb.path, tmp_path).model.tagger.config == tagger.config
 
     path.write_text(json.dumps(config | {"tagger": stated | {"width": 16}}))
     with pytest.raises(UserError, match="do not fit"):

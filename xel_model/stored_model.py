@@ -73,9 +73,10 @@ class StoredModel:
         config, weights = TaggerConfig(**self.config["tagger"]), self.arrays(TAGGER)
         rows = {"language": len(config.languages), "project.weight": config.projection, "mix_word.bias": config.width}
         self.check_fit(all(len(weights.get(name, ())) == expected for name, expected in rows.items()))
-        # Not every model states its hidden sizes.
+        # Not every model states the rest of its shape.
         word_hidden, span_hidden = (weights[name].shape[1] for name in ("language", "span_length"))
-        return replace(config, word_hidden=word_hidden, span_hidden=span_hidden), weights
+        config = replace(config, word_hidden=word_hidden, span_hidden=span_hidden)
+        return replace(config, reads_neighbours="mix_span.weight" in weights), weights
 
     def check_fit(self, fits: bool) -> None:
         if not fits:

@@ -12,7 +12,7 @@ from xel_model.candidates.search import Search, SearchSettings
 from xel_model.networks.devices import mixed_precision, to_device
 from xel_model.networks.records import MISSED, NIL, Inputs, Predictions, Signal
 from xel_model.networks.scores import log_probabilities
-from xel_model.tagging.layers import FULL_WIDTH
+from xel_model.tagging.layers import USUAL_WIDTH
 
 RATE_SHARE = "rate_share"  # in a group of an optimiser: how many times the course's rate it learns at
 
@@ -28,7 +28,7 @@ class Network(nn.Module):
     epochs = 1.0
     batch_bytes = 140_000  # the most text that one batch may hold
     has_encoder = False
-    tagger_width = FULL_WIDTH  # of a new tagger that is trained beside it
+    tagger_width = USUAL_WIDTH  # of a new tagger that is trained beside it
 
     @property
     def device(self) -> torch.device:

@@ -54,7 +54,7 @@ def _partly_blanked(batch: DefaultInputs[Tensor]) -> DefaultInputs[Tensor]:
 
 
 class DefaultNetwork(DefaultRanker, Network):
-    epochs = 2.0
+    epochs = 1.5
 
     def __init__(self, config: DefaultConfig, table: Array) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ from xel_model.kb.reader import TYPES
 from xel_model.networks.records import Inputs, Predictions, Signal
 from xel_model.networks.scores import NamedValues, Scores, log_probabilities
 from xel_model.ops import Layer, Values
-from xel_model.tagging.layers import FULL_WIDTH
+from xel_model.tagging.layers import FULL_WIDTH, USUAL_WIDTH
 
 COSINES = (*(f"page_and_{context}" for context in CONTEXTS), "title_and_name", "title_and_near")
 _COMPARED = [
@@ -37,7 +37,7 @@ _SHORTEST_OTHERS = 0.05  # so that rounding is not blown up where a passage has 
 
 @dataclass(frozen=True)
 class DefaultConfig:
-    hidden: int = 128
+    hidden: int = 96
     projection: int = 32
     similar: bool = True
     longer_names: bool = True
@@ -47,7 +47,7 @@ class DefaultConfig:
     graph: bool = True
     second_pass: bool = True
     hiding: bool = True
-    tagger_width: int = FULL_WIDTH
+    tagger_width: int = USUAL_WIDTH
 
     def __post_init__(self) -> None:
         if not 0 < self.tagger_width <= FULL_WIDTH:

@@ -18,7 +18,7 @@ from xel_model.vectors.vocabulary import Vocabulary
 
 STARTS, ENDS, INSIDE = EDGES = range(3)
 MAX_NAME_TOKENS = 24
-FULL_WIDTH = 128
+USUAL_WIDTH, FULL_WIDTH = 64, 128
 DILATIONS = (1, 2, 4, 1)
 _GAP = max(DILATIONS)  # rows of zeros between texts, so that none sees another
 _LEAST_LOGIT = -3.5
@@ -29,10 +29,11 @@ _VECTOR_SCALE = 8
 @dataclass(frozen=True)
 class TaggerConfig:
     languages: list[str]  # those that it was trained on
-    width: int = FULL_WIDTH
+    width: int = USUAL_WIDTH
     projection: int = 64
     word_hidden: int = 256
     span_hidden: int = 128
+    reads_neighbours: bool = True  # whether a span is judged with the token on each side, in one more layer
 
 
 def likely_spans(edges: Array, breaks: Array) -> tuple[Array, Array]:
@@ -59,6 +60,7 @@ class TaggerLayers:
     edges: Layer
     read_span: Layer
     span_length: Values
+    mix_span: Layer
     judge: Layer
 
     def _values(self, array: Array) -> Values:
@@ -126,6 +128,12 @@ class TaggerLayers:
         """[tokens, EDGES] logits."""
         return ops.as_float(ops.linear(self.edges, hidden))
 
+    def _neighbours(self, places: Places, hidden: Values, token: Array, step: int) -> Values:
+        """The vector beside each token, or zeros at the edge of its text."""
+        beside = np.clip(token + step, 0, len(hidden) - 1)
+        is_there = (beside != token) & (places.text[beside] == places.text[token])
+        return ops.take(hidden, self._values(beside)) * self._values(is_there[:, None])
+
     def judge_spans(self, places: Places, hidden: Values, edges: Array, first: Array, last: Array) -> Values:
         """Logits of each `Label`, where CONCEPT stands for any span that is no name."""
         token, offsets = expand_ranges(first, last)[1], offsets_of(last - first)[:-1]
@@ -135,8 +143,12 @@ class TaggerLayers:
         outer = edges[first, STARTS], edges[last - 1, ENDS], edges[first, INSIDE]
         signs = np.tanh(np.column_stack([*outer, np.maximum.reduceat(inner, offsets)]) / 4)
         name = places.names[find_sorted(places.name_spans, span_keys(first, last))]
-        ends = (ops.take(hidden, self._values(at)) for at in (first, last - 1))
+        ends = [ops.take(hidden, self._values(at)) for at in (first, last - 1)]
+        if self.config.reads_neighbours:
+            ends += (self._neighbours(places, hidden, at, step) for at, step in ((first, -1), (last - 1, 1)))
         parts = [*ends, self._means(hidden, token, last - first), self._values(name), self._values(signs)]
         read = ops.linear(self.read_span, ops.side_by_side(parts))
-        read = ops.plus_taken(read, self.span_length, self._values(last - first))
-        return ops.as_float(ops.linear(self.judge, ops.relu(read)))
+        read = ops.relu(ops.plus_taken(read, self.span_length, self._values(last - first)))
+        if self.config.reads_neighbours:
+            read = read + ops.relu(ops.linear(self.mix_span, read))
+        return ops.as_float(ops.linear(self.judge, read))

@@ -65,8 +65,11 @@ class TaggerNetwork(TaggerLayers, nn.Module):
         self.read_unspaced = nn.Linear(projection + COUNT_FEATURES + 2, width)
         self.layers = nn.ModuleList(nn.Conv2d(width, width, (1, 3), padding=(0, d), dilation=(1, d)) for d in DILATIONS)
         self.edges = nn.Linear(width, len(EDGES))
-        self.read_span = nn.Linear(3 * width + NAME_FEATURES + 2 * len(EDGES), span_hidden)
+        span_vectors = 5 if config.reads_neighbours else 3  # its ends, their neighbours, and its mean
+        self.read_span = nn.Linear(span_vectors * width + NAME_FEATURES + 2 * len(EDGES), span_hidden)
         self.span_length = nn.Parameter(torch.zeros(MAX_NAME_TOKENS + 1, span_hidden))
+        if config.reads_neighbours:
+            self.mix_span = nn.Linear(span_hidden, span_hidden)
         self.judge = nn.Linear(span_hidden, len(Label))
         nn.init.constant_(self.edges.bias, -2)
 

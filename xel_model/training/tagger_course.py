@@ -26,7 +26,7 @@ from xel_model.training.trainer import Course, Schedule
 
 _TOKENS_PER_BATCH = 3500
 _EPOCHS, _FEWEST_STEPS = 2.0, 100
-_PEAK_RATE, _PEAK_RATE_IF_NARROW, _FINE_TUNING_RATE = 3e-3, 5e-3, 3e-4
+_PEAK_RATE, _PEAK_RATE_IF_WIDE, _FINE_TUNING_RATE = 5e-3, 3e-3, 3e-4
 _MEASURED_TEXTS = 300
 
 
@@ -106,7 +106,7 @@ def tagger_course(
     optimiser = torch.optim.AdamW(
         network.to(processes.device).parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True
     )
-    new_rate = _PEAK_RATE_IF_NARROW if network.config.width < FULL_WIDTH else _PEAK_RATE
+    new_rate = _PEAK_RATE if network.config.width < FULL_WIDTH else _PEAK_RATE_IF_WIDE
     rate = new_rate if is_new else _FINE_TUNING_RATE
     return Course(
         network,

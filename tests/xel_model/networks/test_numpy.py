@@ -63,6 +63,22 @@ def test_the_tagger_gives_the_same_in_both(lang, linker):
         np.testing.assert_allclose(in_numpy, judged(network), atol=0.1)
 
 
+def test_a_text_is_tagged_alike_whatever_stands_beside_it(linker):
+    network, kb = build_tagger(TaggerConfig(["en"], 8), linker.kb), linker.kb
+    tagger = Tagger(network.config, random_weights(network), kb)
+
+    def judged(texts, own):
+        tokens = Tokens(texts)
+        places = describe_places(kb, "en", tokens, kb.vocabulary("en").pieces(tokens), known_names(kb, "en", tokens))
+        words = describe_words(kb, "en", tokens.spellings(tokens.distinct.example))
+        hidden = tagger.encode_places(places, tagger.encode_words(words, kb.vocabulary("en"), "en"))
+        first = np.flatnonzero(tokens.owner == own)
+        return tagger.judge_spans(places, hidden, tagger.mark_edges(hidden), first, first + 1)
+
+    text = "Messi left Spain"
+    np.testing.assert_allclose(judged([text], 0), judged(["Venus shines", text, "Mercury"], 1), atol=1e-4)
+
+
 def test_compiled_loops_link_as_python_does(sample, linker):
     network = build_tagger(TaggerConfig(["en", "es"], 8), linker.kb)
     weights, given = (
