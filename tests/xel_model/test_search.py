@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 from pipelines.quickstart import EXAMPLES
+from tests.helpers import both_ways
 from xel_model.candidates import by_name
 from xel_model.candidates.by_name import NameCache
+from xel_model.candidates.hits import Evidence
+from xel_model.candidates.near_titles import near_title_hits
 from xel_model.candidates.search import Search
 from xel_model.documents import Document, Mention
 from xel_model.shortlist import shortlisted
@@ -40,6 +43,20 @@ def test_titles_of_like_meaning_are_not_sought_for_names_found_in_english(linker
     for lang, mentions, total in (("en", None, 0), ("en", (Mention(0, 12),), 1), ("es", None, 2)):
         assert len(Search(linker.kb, lang, [Passage(0, 0, "Lionel Messi", mentions)], settings).hits)
         assert len(sought) == total
+
+
+def test_the_nearest_titles_are_those_of_a_full_sort(linker):
+    index, rng = linker.kb.english.part("clusters"), np.random.default_rng(0)
+    titles = index["vectors"]
+    blends = np.arange(21)[:, None] > rng.permutation(len(titles))  # of 0 to 20 titles
+    vectors = blends * rng.uniform(0.5, 1, blends.shape).astype(np.float32) @ titles
+    nearest = [[cosine for cosine in sorted(row)[:-11:-1] if cosine >= 0.35] for row in vectors @ titles.T]
+    assert {0, 10} <= set(map(len, nearest))
+    for hits in both_ways(lambda: near_title_hits(linker.kb, np.arange(21) + 5, vectors)):
+        assert hits.query.tolist() == [query + 5 for query, cosines in enumerate(nearest) for _ in cosines]
+        own = titles[[index["entity"].tolist().index(entity) for entity in hits.entity]]
+        for cosines in (hits[Evidence.NEAR_TITLE], (vectors[hits.query - 5] * own).sum(axis=1)):
+            np.testing.assert_allclose(cosines, np.concatenate(nearest), atol=1e-4)
 
 
 def test_many_names_are_translated_as_each_one_is():

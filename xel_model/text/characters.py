@@ -18,6 +18,7 @@ UNSEEN, SPACE, PUNCTUATION, LETTER, UNSPACED, ATTACHED = range(6)
 CASELESS, LOWER, UPPER = range(3)
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]")
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\p{Variation_Selector}\xad\u200c\u200d]")
 _SYLLABLE_PART = regex.compile(r"[\u1160-\u11ff\u3099\u309a\uff9e\uff9f]")
 _VARIANTS = dict(zip("’‘`´ʼ“”„–—‐‑−・•‧ς", "'''''\"\"\"-----···σ", strict=True))
@@ -169,9 +170,8 @@ class _Tables:
         self.verbatim_value[unseen] = mix(unseen)
         for code in unseen.tolist():
             character, folded = chr(code), _FOLDED[code]
-            invisible = regex.match(r"[\p{Cf}\p{Variation_Selector}]", character)
             self.case[code] = UPPER if character.isupper() else LOWER if character.islower() else CASELESS
-            self.value[code] = 0 if invisible else _value(folded)
+            self.value[code] = 0 if _INVISIBLE.match(character) else _value(folded)
             self.bare_value[code] = _value(without_accents(folded))
             self.sound_value[code] = _value(by_sound(folded))
             self.kind[code] = _kind(character)
