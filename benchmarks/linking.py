@@ -1,8 +1,8 @@
 """`xel link` beside one XLM-R base pass over the same text, on real text that does not repeat.
 
 The unseen text is that of the gold and raw sets, which the KB does not hold. --chinese is a JSONL file of Chinese
-documents, as the shared data has too few. --large-kb is what `large_kb` built, --contextual a model of that preset,
-and --narrow one with a narrow tagger.
+documents, as the shared data has too few. --large-kb is what `large_kb` built, and --contextual a model of
+that preset.
 """
 
 import json
@@ -111,7 +111,7 @@ def time_single_texts(kb: Path, model: Path, records: list[Record]) -> None:
 
 
 def main() -> None:
-    options = arguments(__doc__, ["kb", "model", "chinese"], large_kb="", contextual="", narrow="")
+    options = arguments(__doc__, ["kb", "model", "chinese"], large_kb="", contextual="")
     torch.set_num_threads(1)
     texts, kb, model = corpora(KnowledgeBase(options.kb), options.chinese), options.kb, options.model
     rates = {texts[name][0]["lang"]: transformer_rate(texts[name]) for name in _LANGUAGES}
@@ -120,8 +120,6 @@ def main() -> None:
     if options.large_kb:
         drop_from_page_cache(Path(options.large_kb))
         jobs.append(("The same, true-size KB", texts["The KB's own articles"], options.large_kb, model))
-    if options.narrow:
-        jobs += [(f"{name}, narrow tagger", texts[name], kb, options.narrow) for name in _LANGUAGES]
     if options.contextual:
         jobs.append(("English, `contextual`", up_to(texts["English"], 600_000), kb, options.contextual))
     names = "Characters", "Links", "CPU-seconds", "Of them, start", "Characters per CPU-second", "× XLM-R"
