@@ -11,7 +11,7 @@ from transforms.corpus.records import Record
 from transforms.linking.guarding import ChildLinker, Linked
 from xel_model.answers import Answers
 
-_BATCH_CHARACTERS = 100_000  # a larger batch is no faster, and keeps its first request waiting
+_BATCH_BYTES = 100_000  # a larger batch is no faster, and keeps its first request waiting
 
 
 class _Request(NamedTuple):
@@ -46,7 +46,7 @@ class Batcher:
 
     async def _next_batch(self) -> list[_Request]:
         batch = [await self._waiting.get()]
-        while not self._waiting.empty() and sum(request.size for request in batch) < _BATCH_CHARACTERS:
+        while not self._waiting.empty() and sum(request.size for request in batch) < _BATCH_BYTES:
             batch.append(self._waiting.get_nowait())
         return batch
 
